@@ -1,0 +1,38 @@
+#pragma once
+
+#include "device/identifier.cuh"
+#include "device/math.cuh"
+
+namespace warpkiln::device {
+
+constexpr float fp8_max = 448.0F;
+/// Keeps the scale of an all-zero group positive.
+constexpr float smallest_absmax = 1e-10F;
+
+/// Four e4m3 codes, the first in the low byte. Rounds to even, clips at 448 and keeps NaNs.
+WARPKILN_DEVICE u32 to_fp8x4(float first, float second, float third, float fourth) {
+  u32 codes = 0;
+  asm("{ .reg .b16 low, high;\n"
+      "  cvt.rn.satfinite.e4m3x2.f32 low, %2, %1;\n"
+      "  cvt.rn.satfinite.e4m3x2.f32 high, %4, %3;\n"
+      "  mov.b32 %0, {low, high}; }"
+      : "=r"(codes)
+      : "f"(first), "f"(second), "f"(third), "f"(fourth));
+  return codes;
+}
+
+/// The scale that brings `absmax` (at least smallest_absmax) into FP8's range.
+template <Identifier Format>
+WARPKILN_DEVICE float group_scale(float absmax) {
+  if constexpr (Format == "ue8m0") {
+    // 448 is 1.75 x 2^8, and the addition carries into the exponent just when the significand
+    // is above 1.75.
+    const u32 exponent = (bit_cast<u32>(absmax) + 0x1fffff) & 0x7f800000;
+    return bit_cast<float>(exponent - (8U << 23));
+  } else {
+    static_assert(Format == "fp32");
+    return refined_quotient(absmax, fp8_max, 1.0F / fp8_max);
+  }
+}
+
+}  // namespace warpkiln::device

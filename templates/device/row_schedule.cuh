@@ -1,0 +1,139 @@
+#pragma once
+
+#include "args/row_counts.hpp"
+#include "device/memory.cuh"
+#include "device/warp.cuh"
+
+namespace warpkiln::device {
+
+struct RowBlock {
+  u32 expert;
+  u32 first_row;
+  u32 rows_left;  ///< Real rows from first_row on, at least up to the block's end. 0 past the end.
+};
+
+/// Numbers the real rows of all experts in blocks of `BlockRows`, and finds a block by its number.
+///
+/// A position counts the rows of all experts in turn, each expert padded to whole blocks. Each
+/// window of experts is scanned by one warp of the CTA; the others wait without taking issue slots.
+template <u32 BlockRows, u32 Warps>
+class RowSchedule {
+ public:
+  /// `windows` is shared memory for window_count(rows.experts) windows.
+  WARPKILN_DEVICE RowSchedule(const RowCounts& rows, ExpertWindow* windows)
+      : rows_(rows), windows_(pinned_shared(windows)), window_count_(window_count(rows.experts)) {}
+
+  /// Builds the schedule, after the PDL wait. All threads of the CTA call it.
+  WARPKILN_DEVICE void scan() { scan_all<Coherence::settled>(); }
+
+  /// Builds a schedule before the PDL wait, from counts that an earlier kernel may yet change. Its
+  /// rows are inside the tensors, but nothing may be written to them until it is confirmed.
+  WARPKILN_DEVICE void guess() { scan_all<Coherence::racing>(); }
+
+  /// Whether this warp's part of guess() saw the final counts. Call it after the PDL wait, and
+  /// scan() unless every warp of the CTA says yes. Only scanning warps wait for memory here.
+  WARPKILN_DEVICE bool confirms_guess() const {
+    if (first_window_ >= window_count_) return true;
+    const Counts counts = load_counts<Coherence::settled>(first_window_);
+    bool same = window_count_ <= Warps;  // A warp remembers only one window.
+#pragma unroll
+    for (u32 i = 0; i < experts_per_lane; ++i) same &= counts.values[i] == scanned_.values[i];
+    return __all_sync(all_lanes, same);
+  }
+
+  /// All lanes of a warp ask for the same block. Between scans its numbers never decrease.
+  WARPKILN_DEVICE RowBlock find(u32 block) {
+    const u32 position = block * BlockRows;
+    if (!is_masked()) {
+      const u32 capacity = rows_.capacity;
+      return {0, position, position < capacity ? capacity - position : 0};
+    }
+    while (position >= window_end_) {
+      if (window_ + 1 == window_count_) return {0, 0, 0};
+      window_start_ = window_end_;
+      window_end_ += windows_[++window_].positions;
+    }
+    return find_in_window(position - window_start_);
+  }
+
+ private:
+  static constexpr u32 experts_per_lane = window_experts / warp_size;
+
+  /// One lane's share of a window.
+  struct Counts {
+    int values[experts_per_lane];
+  };
+
+  WARPKILN_DEVICE bool is_masked() const { return rows_.experts != 0; }
+
+  template <Coherence Mode>
+  WARPKILN_DEVICE Counts load_counts(u32 window) const {
+    const u32 first = window * window_experts + lane_index() * experts_per_lane;
+    Counts counts{};
+#pragma unroll
+    for (u32 i = 0; i < experts_per_lane; ++i) {
+      if (first + i < rows_.experts) counts.values[i] = load_global<Mode>(rows_.counts + first + i);
+    }
+    return counts;
+  }
+
+  template <Coherence Mode>
+  WARPKILN_DEVICE void scan_all() {
+    if (!is_masked()) return;
+#pragma unroll 1
+    for (u32 window = first_window_; window < window_count_; window += Warps) {
+      scanned_ = load_counts<Mode>(window);
+      scan_window(scanned_, windows_[window]);
+    }
+    __syncthreads();
+    window_ = 0;
+    window_start_ = 0;
+    window_end_ = windows_[0].positions;
+  }
+
+  WARPKILN_DEVICE void scan_window(const Counts& counts, ExpertWindow& window) const {
+    u32 ends[experts_per_lane];
+    u32 lane_positions = 0;
+#pragma unroll
+    for (u32 i = 0; i < experts_per_lane; ++i) {
+      ends[i] = lane_positions + min(max(counts.values[i], 0), rows_.capacity);
+      lane_positions = round_up(ends[i], BlockRows);
+    }
+    const u32 lane_end = inclusive_sum(lane_positions);
+#pragma unroll
+    for (u32 i = 0; i < experts_per_lane; ++i) {
+      window.ends[lane_index() * experts_per_lane + i] = lane_end - lane_positions + ends[i];
+    }
+    if (lane_index() == warp_size - 1) window.positions = lane_end;
+  }
+
+  WARPKILN_DEVICE RowBlock find_in_window(u32 position) const {
+    u32 expert = window_ * window_experts;
+    u32 last_end_before = 0;
+    u32 first_end_after = ~0U;
+#pragma unroll
+    for (u32 i = 0; i < experts_per_lane; ++i) {
+      const u32 end = windows_[window_].ends[lane_index() * experts_per_lane + i];
+      const bool is_before = end <= position;
+      expert += count_lanes(is_before);
+      if (is_before) last_end_before = end;
+      if (!is_before) first_end_after = min(first_end_after, end);
+    }
+    const u32 start = round_up(__reduce_max_sync(all_lanes, last_end_before), BlockRows);
+    const u32 rows_left =
+        BlockRows == 1 ? 1 : __reduce_min_sync(all_lanes, first_end_after) - position;
+    return {expert, position - start, rows_left};
+  }
+
+  const RowCounts& rows_;
+  ExpertWindow* windows_;
+  u32 window_count_;
+  /// The last warps scan, because they are the least likely to have rows to load.
+  u32 first_window_ = Warps - 1 - warp_index();
+  Counts scanned_{};
+  u32 window_ = 0;
+  u32 window_start_ = 0;
+  u32 window_end_ = 0;
+};
+
+}  // namespace warpkiln::device

@@ -1,0 +1,28 @@
+#pragma once
+
+#define WARPKILN_DEVICE __device__ __forceinline__
+
+namespace warpkiln::device {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using i64 = long long;
+
+template <typename To, typename From>
+WARPKILN_DEVICE To bit_cast(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  To result;
+  memcpy(&result, &value, sizeof(To));
+  return result;
+}
+
+__host__ __device__ constexpr u32 ceil_div(u32 value, u32 divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+__host__ __device__ constexpr u32 round_up(u32 value, u32 multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+}  // namespace warpkiln::device
