@@ -1,0 +1,14 @@
+#include "generator/declaration.hpp"
+
+namespace warpkiln {
+
+const std::vector<KernelDeclaration>& builtin_kernels() {
+  static const std::vector<KernelDeclaration> kernels{declare_quantize(), declare_silu_mul_quant()};
+  return kernels;
+}
+
+const KernelDeclaration& find_kernel(std::string_view name) {
+  return find_named(builtin_kernels(), name, "kernel", &KernelDeclaration::name);
+}
+
+}  // namespace warpkiln

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "generator/schema.hpp"
+#include "warpkiln/formats.hpp"
+
+namespace warpkiln {
+
+// In the order of the enumerators.
+inline constexpr std::array<std::string_view, 2> scale_format_names{"fp32", "ue8m0"};
+inline constexpr std::array<std::string_view, 3> scale_layout_names{"row_major", "col_major",
+                                                                    "packed"};
+inline constexpr std::array<std::string_view, 2> grid_mode_names{"padded", "persistent"};
+
+/// The enumerator that a resolved parameter names.
+template <typename Enum>
+Enum choice_of(const Parameters& parameters, std::string_view parameter,
+               std::span<const std::string_view> names) {
+  const auto found = std::find(names.begin(), names.end(), identifier_of(parameters, parameter));
+  return static_cast<Enum>(found - names.begin());
+}
+
+}  // namespace warpkiln

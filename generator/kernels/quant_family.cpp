@@ -1,0 +1,97 @@
+#include "generator/kernels/quant_family.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "args/quant_args.hpp"
+#include "generator/arithmetic.hpp"
+#include "generator/format_names.hpp"
+
+namespace warpkiln {
+namespace {
+
+using device::QuantTiling;
+
+constexpr int max_width = 131072;
+constexpr int max_padded_warps = 8;
+/// Keeps the first tile of every warp below 2^32.
+constexpr std::int64_t max_grid = std::int64_t{1} << 20;
+
+int groups_of(const Parameters& parameters) { return int_of(parameters, "D") / device::group_size; }
+
+QuantTiling tiling_of(const Parameters& parameters, int warps) {
+  return {.groups = groups_of(parameters),
+          .block_rows = int_of(parameters, "BLOCK_SIZE_M"),
+          .warps = warps,
+          .padded = identifier_of(parameters, "GRID_MODE") == name_of(GridMode::padded)};
+}
+
+Default default_block_rows() {
+  return {"the fewest rows that leave no lane idle", [](const Parameters& parameters) -> Value {
+            constexpr int tile = QuantTiling::groups_per_tile;
+            return tile / std::gcd(groups_of(parameters), tile);
+          }};
+}
+
+Default default_warps(int persistent_warps) {
+  return {fmt::format("{}; padded: one a tile, up to {}", persistent_warps, max_padded_warps),
+          [=](const Parameters& parameters) -> Value {
+            const QuantTiling tiling = tiling_of(parameters, persistent_warps);
+            return tiling.padded ? std::min(tiling.tiles_per_block(), max_padded_warps)
+                                 : tiling.warps;
+          }};
+}
+
+}  // namespace
+
+Schema quant_schema(const QuantVariant& variant) {
+  return {.owner = std::string(variant.name),
+          .parameters = {{"D", std::string(variant.width_summary),
+                          Domain::integers(device::group_size, max_width, device::group_size),
+                          Default::fixed(variant.default_width)},
+                         {"SCALE_FORMAT", "absmax / 448, or that rounded up to a power of two",
+                          Domain::identifiers(scale_format_names),
+                          Default::fixed(name_of(ScaleFormat::fp32))},
+                         {"SCALE_LAYOUT", "how the scales lie in memory",
+                          Domain::identifiers(scale_layout_names),
+                          Default::fixed(name_of(ScaleLayout::col_major))},
+                         {"GRID_MODE", "a CTA for each possible row, or a grid that fits the GPU",
+                          Domain::identifiers(grid_mode_names),
+                          Default::fixed(name_of(GridMode::persistent))},
+                         {"BLOCK_SIZE_M", "rows that a warp takes at once",
+                          Domain::one_of({1, 2, 4}), default_block_rows()},
+                         {"WARPS", "warps in a CTA", Domain::integers(1, variant.max_warps),
+                          default_warps(variant.persistent_warps)}},
+          .constraints = {
+              {"SCALE_LAYOUT=packed needs SCALE_FORMAT=ue8m0", [](const Parameters& parameters) {
+                 const QuantConfig config = QuantConfig::from(parameters);
+                 return config.scale_layout != ScaleLayout::packed ||
+                        config.scale_format == ScaleFormat::ue8m0;
+               }}}};
+}
+
+QuantConfig QuantConfig::from(const Parameters& resolved) {
+  return {.d = int_of(resolved, "D"),
+          .scale_format = choice_of<ScaleFormat>(resolved, "SCALE_FORMAT", scale_format_names),
+          .scale_layout = choice_of<ScaleLayout>(resolved, "SCALE_LAYOUT", scale_layout_names),
+          .tiling = tiling_of(resolved, int_of(resolved, "WARPS"))};
+}
+
+unsigned quant_grid(const QuantConfig& config, const RowExtent& rows, int resident_ctas) {
+  const QuantTiling& tiling = config.tiling;
+  const std::int64_t slabs = std::max<std::int64_t>(rows.experts, 1);
+  const std::int64_t bound = std::min(rows.max_rows, slabs * rows.capacity);
+  // Each expert can end in a block that is not full.
+  const std::int64_t blocks =
+      std::min(bound, (bound + slabs * (tiling.block_rows - 1)) / tiling.block_rows);
+  const std::int64_t runs = ceil_div(blocks * tiling.tiles_per_block(), tiling.tiles_per_run());
+  return std::clamp<std::int64_t>(runs, 1, tiling.padded ? max_grid : resident_ctas);
+}
+
+unsigned quant_shared_bytes(std::int64_t experts) {
+  return device::window_count(experts) * sizeof(device::ExpertWindow);
+}
+
+}  // namespace warpkiln

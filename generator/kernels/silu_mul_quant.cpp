@@ -1,0 +1,15 @@
+#include "generator/declaration.hpp"
+#include "generator/kernels/quant_family.hpp"
+
+namespace warpkiln {
+
+KernelDeclaration declare_silu_mul_quant() {
+  return {"silu(gate) * up from bf16 rows to FP8, with one scale for every 128 values",
+          quant_schema({.name = "silu_mul_quant",
+                        .width_summary = "values in an output row; an input row has 2 D",
+                        .default_width = 2048,
+                        .persistent_warps = 20,
+                        .max_warps = 24})};
+}
+
+}  // namespace warpkiln

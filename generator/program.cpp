@@ -1,0 +1,31 @@
+#include "generator/program.hpp"
+
+#include <fmt/format.h>
+
+#include "generator/render.hpp"
+
+namespace warpkiln {
+
+Digest Program::key() const {
+  std::string fields = fmt::format("warpkiln {}\n", cache_format);
+  const auto add = [&](std::string_view field) {
+    fields.append(std::to_string(field.size())).append(":").append(field);
+  };
+  add(entry);
+  add(target->name);
+  add(source);  // With its parameters and headers.
+  for (const std::string& option : options) add(option);
+  return Digest::of(fields);
+}
+
+Program make_program(const Template& kernel, const Parameters& given, const Target& target) {
+  const Parameters resolved = kernel.resolve(given);
+  return {.entry = kernel.name(),
+          .label = fmt::format("{} {} {}", kernel.name(), target.name, to_string(resolved)),
+          .source = render(kernel, resolved),
+          .target = &target,
+          // --minimal leaves out textures and the device runtime; ptxas reports its resources.
+          .options = {"--std=c++20", "--minimal", "--ptxas-options=--verbose"}};
+}
+
+}  // namespace warpkiln

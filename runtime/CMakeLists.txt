@@ -1,0 +1,19 @@
+warpkiln_library(
+  runtime
+  cache/cubin_store.cpp
+  cache/entry.cpp
+  cache/files.cpp
+  cache/folder.cpp
+  cache/maintenance.cpp
+  cuda/device.cpp
+  cuda/driver.cpp
+  cuda/loader.cpp
+  cuda/nvrtc.cpp
+  kernel.cpp
+  operators/quant.cpp
+  operators/quant_call.cpp
+  operators/tensor_check.cpp
+  runtime.cpp
+  tensor.cpp)
+target_link_libraries(warpkiln_runtime PUBLIC warpkiln::generator
+                      PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,98 @@
+#include "runtime/cache/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "warpkiln/errors.hpp"
+
+namespace warpkiln {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Only the owner may change code; the folder decides who may read it.
+constexpr mode_t file_mode = 0644;
+
+struct stat status_of(const FileDescriptor& file, const fs::path& path) {
+  struct stat status {};
+  if (fstat(file.number(), &status) != 0) throw_file_error("inspect", path);
+  return status;
+}
+
+void write_all(const FileDescriptor& file, const fs::path& path, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(file.number(), bytes.data(), bytes.size()));
+    if (count < 0) throw_file_error("write", path);
+    bytes.remove_prefix(count);
+  }
+}
+
+}  // namespace
+
+void throw_file_error(std::string_view action, const fs::path& path) {
+  const std::string reason = std::generic_category().message(errno);
+  throw CacheError(fmt::format("cannot {} {}: {}", action, path.string(), reason));
+}
+
+// O_NONBLOCK: opening a FIFO that stands in a file's place must not hang.
+FileDescriptor::FileDescriptor(const fs::path& path, int flags)
+    : number_(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, file_mode)) {}
+
+bool FileDescriptor::close() { return !is_open() || ::close(std::exchange(number_, -1)) == 0; }
+
+std::optional<std::string> read_file(const fs::path& path, std::size_t max_bytes) {
+  const FileDescriptor file(path, O_RDONLY);
+  if (!file.is_open() && errno == ENOENT) return std::nullopt;
+  if (!file.is_open()) throw_file_error("open", path);
+  const struct stat status = status_of(file, path);
+  if (!S_ISREG(status.st_mode)) throw CacheError(path.string() + " is not a regular file");
+
+  std::string bytes(std::min<std::size_t>(status.st_size, max_bytes), '\0');
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(read(file.number(), &bytes[done], bytes.size() - done));
+    if (count < 0) throw_file_error("read", path);
+    if (count == 0) bytes.resize(done);
+    done += count;
+  }
+  return bytes;
+}
+
+// No fsync: after a crash the checksum turns a torn file into a miss.
+void publish_file(const fs::path& path, const fs::path& temporary, std::string_view bytes) {
+  FileDescriptor file(temporary, O_WRONLY | O_CREAT | O_EXCL);
+  if (!file.is_open()) throw_file_error("create", temporary);
+  try {
+    write_all(file, temporary, bytes);
+    if (!file.close()) throw_file_error("write", temporary);
+    if (rename(temporary.c_str(), path.c_str()) != 0) throw_file_error("publish", path);
+  } catch (const CacheError&) {
+    unlink(temporary.c_str());
+    throw;
+  }
+}
+
+std::optional<FileLock> FileLock::try_acquire(const fs::path& path) {
+  FileDescriptor file(path, O_RDWR | O_CREAT | O_NOFOLLOW);
+  if (!file.is_open()) throw_file_error("create", path);
+  if (flock(file.number(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno == EWOULDBLOCK) return std::nullopt;
+    throw_file_error("lock", path);
+  }
+  const struct stat status = status_of(file, path);
+  if (status.st_nlink == 0) return std::nullopt;  // The last owner removed it after the open.
+  if (status.st_size != 0) throw CacheError(path.string() + " is not a lock: it is not empty");
+  return FileLock(path, std::move(file));
+}
+
+FileLock::~FileLock() {
+  if (file_.is_open()) unlink(path_.c_str());
+}
+
+}  // namespace warpkiln

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <string>
+
+#include "generator/target.hpp"
+
+namespace warpkiln {
+
+class Device {
+ public:
+  explicit Device(CUdevice handle) : handle_(handle) {}
+
+  /// The GPU of the thread's context, else GPU 0. Initialises the driver but makes no context.
+  /// Throws Unavailable without a driver or a GPU.
+  static Device current();
+
+  /// Gives a thread that has no context this GPU's primary one, which the CUDA runtime uses too.
+  void ensure_context() const;
+
+  CUdevice handle() const { return handle_; }
+  std::string name() const;
+  int attribute(CUdevice_attribute which) const;
+  int sm_count() const { return attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT); }
+  /// Throws Unavailable for a GPU that is not supported.
+  const Target& target() const;
+
+ private:
+  CUdevice handle_;
+};
+
+}  // namespace warpkiln

@@ -1,0 +1,156 @@
+#include "runtime/cuda/nvrtc.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "runtime/cuda/driver.hpp"
+#include "runtime/environment.hpp"
+#include "warpkiln/errors.hpp"
+
+#define NVRTC(name) function<decltype(name)>(#name)
+
+namespace warpkiln {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int newest_known_major = 13;
+/// From here on NVRTC has a cache of its own, which calls cuInit and so breaks a later fork.
+constexpr Version first_with_own_cache{12, 9};
+
+std::vector<fs::path> candidates() {
+  if (const auto chosen = environment("WARPKILN_NVRTC")) return {*chosen};
+  const fs::path toolkit = environment("CUDA_HOME").value_or("/usr/local/cuda");
+  std::vector<fs::path> paths;
+  for (const int major : loadable_cuda_majors()) {
+    const std::string name = fmt::format("libnvrtc.so.{}", major);
+    paths.insert(paths.end(), {name, toolkit / "lib64" / name});
+  }
+  return paths;
+}
+
+SharedLibrary open_nvrtc() {
+  std::string errors;
+  for (const fs::path& path : candidates()) {
+    SharedLibrary library(path);
+    if (library.is_open()) return library;
+    errors += "\n  " + library.error();
+  }
+  throw Unavailable(fmt::format(
+      "compiling needs NVRTC {} or later, no newer than the driver's major version. Install the "
+      "CUDA toolkit, or set WARPKILN_NVRTC to its libnvrtc.so. Tried:{}",
+      oldest_cuda.text(), errors));
+}
+
+void check(nvrtcResult result) {
+  if (result != NVRTC_SUCCESS) {
+    throw CompileError(fmt::format("NVRTC failed with code {}", static_cast<int>(result)));
+  }
+}
+
+template <typename GetSize, typename GetBytes>
+std::string read_bytes(nvrtcProgram program, GetSize get_size, GetBytes get_bytes) {
+  std::size_t size = 0;
+  check(get_size(program, &size));
+  std::string bytes(size, '\0');
+  check(get_bytes(program, bytes.data()));
+  return bytes;
+}
+
+std::string up_to_null(const std::string& text) { return text.substr(0, text.find('\0')); }
+
+/// The largest number that stands just before `unit` in ptxas's report.
+std::uint32_t reported(std::string_view log, std::string_view unit) {
+  std::uint32_t largest = 0;
+  for (auto end = log.find(unit); end != std::string_view::npos; end = log.find(unit, end + 1)) {
+    const std::size_t start = log.substr(0, end).find_last_not_of("0123456789") + 1;
+    std::uint32_t number = 0;
+    std::from_chars(log.data() + start, log.data() + end, number);
+    largest = std::max(largest, number);
+  }
+  return largest;
+}
+
+}  // namespace
+
+std::vector<int> loadable_cuda_majors() {
+  const int newest = driver_version().value_or(Version{newest_known_major}).major;
+  std::vector<int> majors;
+  for (int major = std::max(newest, oldest_cuda.major); major >= oldest_cuda.major; --major) {
+    majors.push_back(major);
+  }
+  return majors;
+}
+
+template <typename Function>
+Function* Nvrtc::function(const char* name) const {
+  auto* found = library_.find<Function>(name);
+  if (found == nullptr) {
+    throw Unavailable(fmt::format("the library that was opened as NVRTC has no {}", name));
+  }
+  return found;
+}
+
+const Nvrtc& Nvrtc::instance() {
+  static const Nvrtc nvrtc(open_nvrtc());
+  return nvrtc;
+}
+
+Nvrtc::Nvrtc(SharedLibrary library) : library_(std::move(library)) {
+  check(NVRTC(nvrtcVersion)(&version_.major, &version_.minor));
+  Dl_info info{};
+  dladdr(library_.find<void>("nvrtcVersion"), &info);
+  path_ = info.dli_fname;
+  if (version_.is_before(oldest_cuda)) {
+    throw Unavailable(fmt::format("{} is NVRTC {}, but {} or later is needed", path_.string(),
+                                  version_.text(), oldest_cuda.text()));
+  }
+  // NVRTC asks for its builtins by bare name, which fails outside the loader's path unless they
+  // are open already.
+  const SharedLibrary builtins(path_.parent_path() / ("libnvrtc-builtins.so." + version_.text()));
+}
+
+Nvrtc::ProgramHandle Nvrtc::build(const Program& program) const {
+  const Target& target = *program.target;
+  if (version_.is_before(target.first_cuda)) {
+    throw Unavailable(fmt::format("{} needs NVRTC {} or later, but {} is {}", target.name,
+                                  target.first_cuda.text(), path_.string(), version_.text()));
+  }
+  const std::string architecture = fmt::format("--gpu-architecture={}", target.name);
+  std::vector<const char*> options{architecture.c_str()};
+  for (const std::string& option : program.options) options.push_back(option.c_str());
+  if (!version_.is_before(first_with_own_cache)) options.push_back("--no-cache");
+
+  nvrtcProgram raw = nullptr;
+  const std::string file_name = program.entry + ".cu";
+  check(NVRTC(nvrtcCreateProgram)(&raw, program.source.c_str(), file_name.c_str(), 0, nullptr,
+                                  nullptr));
+  ProgramHandle handle(
+      raw, [destroy = NVRTC(nvrtcDestroyProgram)](nvrtcProgram owned) { destroy(&owned); });
+  const nvrtcResult result =
+      NVRTC(nvrtcCompileProgram)(raw, static_cast<int>(options.size()), options.data());
+  if (result != NVRTC_SUCCESS) {
+    throw CompileError(fmt::format(
+        "cannot compile {}: {}\n{}", program.label, NVRTC(nvrtcGetErrorString)(result),
+        up_to_null(read_bytes(raw, NVRTC(nvrtcGetProgramLogSize), NVRTC(nvrtcGetProgramLog)))));
+  }
+  return handle;
+}
+
+Cubin Nvrtc::compile(const Program& program) const {
+  const ProgramHandle handle = build(program);
+  const std::string log =
+      read_bytes(handle.get(), NVRTC(nvrtcGetProgramLogSize), NVRTC(nvrtcGetProgramLog));
+  return {.image = read_bytes(handle.get(), NVRTC(nvrtcGetCUBINSize), NVRTC(nvrtcGetCUBIN)),
+          .compiler = version_,
+          .resources = {.registers = reported(log, " registers"),
+                        .local_bytes = reported(log, " bytes stack frame")}};
+}
+
+std::string Nvrtc::ptx(const Program& program) const {
+  return up_to_null(read_bytes(build(program).get(), NVRTC(nvrtcGetPTXSize), NVRTC(nvrtcGetPTX)));
+}
+
+}  // namespace warpkiln

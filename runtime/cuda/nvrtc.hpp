@@ -1,0 +1,48 @@
+#pragma once
+
+#include <nvrtc.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "generator/program.hpp"
+#include "runtime/cubin.hpp"
+#include "runtime/cuda/shared_library.hpp"
+
+namespace warpkiln {
+
+/// The major versions of CUDA whose cubins this machine could load, newest first.
+std::vector<int> loadable_cuda_majors();
+
+/// The compiler. Thread-safe; it never initialises the driver.
+class Nvrtc {
+ public:
+  /// Opens $WARPKILN_NVRTC, else the newest NVRTC that suits the driver, from the loader's path or
+  /// the toolkit. Throws Unavailable with the places tried.
+  static const Nvrtc& instance();
+
+  Version version() const { return version_; }
+  const std::filesystem::path& path() const { return path_; }
+
+  Cubin compile(const Program& program) const;
+  std::string ptx(const Program& program) const;
+
+ private:
+  using ProgramHandle = std::shared_ptr<std::remove_pointer_t<nvrtcProgram>>;
+
+  explicit Nvrtc(SharedLibrary library);
+
+  /// Throws CompileError with the log.
+  ProgramHandle build(const Program& program) const;
+
+  template <typename Function>
+  Function* function(const char* name) const;
+
+  SharedLibrary library_;
+  Version version_;
+  std::filesystem::path path_;
+};
+
+}  // namespace warpkiln
