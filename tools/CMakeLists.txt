@@ -1,0 +1,36 @@
+add_library(
+  warpkiln_tools STATIC
+  axes.cpp
+  gpu/probes.cpp
+  gpu/resources.cpp
+  gpu/timer.cpp
+  workloads/number_formats.cpp
+  workloads/quant_reference.cpp
+  workloads/quant_tensors.cpp
+  workloads/quant_trial.cpp
+  workloads/quant_workload.cpp
+  workloads/routing.cpp
+  workloads/workload.cpp)
+warpkiln_configure(warpkiln_tools)
+warpkiln_embed(warpkiln_tools embedded_probes "${CMAKE_CURRENT_SOURCE_DIR}/gpu/probes")
+target_link_libraries(warpkiln_tools PUBLIC warpkiln::runtime Threads::Threads)
+
+add_executable(
+  warpkiln
+  cli/cache.cpp
+  cli/doctor.cpp
+  cli/list.cpp
+  cli/main.cpp
+  cli/measure.cpp
+  cli/options.cpp
+  cli/output.cpp
+  cli/source.cpp
+  cli/warm.cpp)
+warpkiln_configure(warpkiln)
+target_compile_definitions(warpkiln PRIVATE WARPKILN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(warpkiln PRIVATE warpkiln_tools)
+install(TARGETS warpkiln)
+
+add_executable(warpkiln-jit-bench bench/jit_bench.cpp)
+warpkiln_configure(warpkiln-jit-bench)
+target_link_libraries(warpkiln-jit-bench PRIVATE warpkiln_tools)

@@ -1,0 +1,93 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "runtime/cache/maintenance.hpp"
+#include "runtime/cuda/device.hpp"
+#include "runtime/cuda/driver.hpp"
+#include "runtime/cuda/nvrtc.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/gpu/probes.hpp"
+#include "warpkiln/errors.hpp"
+
+namespace warpkiln::tools {
+namespace {
+
+struct Finding {
+  std::string subject;
+  bool ok;
+  std::string detail;
+};
+
+Finding examine(std::string subject, const std::function<std::string()>& describe_or_throw) {
+  try {
+    std::string detail = describe_or_throw();
+    return {std::move(subject), true, std::move(detail)};
+  } catch (const Error& error) {
+    return {std::move(subject), false, error.what()};
+  }
+}
+
+std::string describe_compiler(const Options& options) {
+  const Nvrtc& nvrtc = Nvrtc::instance();
+  const Target& target = options.target();
+  nvrtc.compile(make_program(embedded_template(embedded_probes(), "empty"), {}, target));
+  return fmt::format("NVRTC {} ({}) compiles for {}", nvrtc.version().text(), nvrtc.path().string(),
+                     target.name);
+}
+
+std::string describe_cache(const Options& options) {
+  const CacheFolder folder(options.cache_dir);
+  const std::vector<CacheFile> files = survey(folder);
+  const auto count = [&](CacheFile::State state) {
+    return std::count_if(files.begin(), files.end(),
+                         [&](const CacheFile& file) { return file.state == state; });
+  };
+  std::filesystem::path existing = folder.path();
+  while (access(existing.c_str(), F_OK) != 0) existing = existing.parent_path();
+  const bool is_writable = access(existing.c_str(), W_OK) == 0;
+  return fmt::format("{}: {} sound and {} damaged entries, {}", folder.path().string(),
+                     count(CacheFile::State::sound), count(CacheFile::State::damaged),
+                     is_writable ? "writable" : "read-only (a miss compiles in memory)");
+}
+
+std::string describe_gpu() {
+  const Device gpu = Device::current();
+  const std::string_view target = gpu.target().name;
+  gpu.ensure_context();
+  return fmt::format("{} ({}, {} SMs); the driver supports CUDA {}", gpu.name(), target,
+                     gpu.sm_count(), driver_version().value_or(Version{}).text());
+}
+
+}  // namespace
+
+bool run_doctor(const Options& options) {
+  if (!options.arch.empty()) find_target(options.arch);
+  const Finding compiler = examine("compiler", [&] { return describe_compiler(options); });
+  const Finding cache = examine("cache", [&] { return describe_cache(options); });
+  const Finding gpu = examine("gpu", describe_gpu);
+  // A machine that only warms caches needs no GPU.
+  const bool is_healthy = compiler.ok && cache.ok;
+
+  Json checks = Json::array();
+  Table table;
+  for (const Finding& finding : {compiler, cache, gpu}) {
+    checks.push_back({{"name", finding.subject}, {"ok", finding.ok}, {"detail", finding.detail}});
+    table.push_back({finding.subject, finding.ok ? "ok" : "no", finding.detail});
+  }
+  if (options.json) {
+    print_json({{"version", WARPKILN_VERSION},
+                {"can_compile", compiler.ok},
+                {"can_launch", gpu.ok},
+                {"checks", checks}});
+  } else {
+    fmt::print("warpkiln {}\n", WARPKILN_VERSION);
+    print_table(table, "  ");
+  }
+  return is_healthy;
+}
+
+}  // namespace warpkiln::tools

@@ -1,0 +1,174 @@
+// check and bench: bench is check with a timing for each case that passes.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/cuda/device.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/workloads/workload.hpp"
+#include "warpkiln/errors.hpp"
+
+namespace warpkiln::tools {
+namespace {
+
+struct Job {
+  const Workload* workload;
+  std::vector<Parameters> cases;
+};
+
+struct Timing {
+  double microseconds;
+  std::int64_t bytes;
+  double floor_microseconds;
+
+  double terabytes_per_second() const { return static_cast<double>(bytes) / microseconds / 1e6; }
+  double share_of_floor() const { return floor_microseconds / microseconds; }
+};
+
+struct Outcome {
+  Verdict verdict;
+  std::optional<Timing> timing{};
+};
+
+/// The operator may be left out, and then the first word is an axis.
+std::vector<Job> plan_jobs(const Options& options, Axes Workload::*default_axes) {
+  std::vector<std::string> words = options.axes;
+  std::span<const Workload> chosen = workloads();
+  if (options.kernel.find('=') != std::string::npos) {
+    words.insert(words.begin(), options.kernel);
+  } else if (!options.kernel.empty()) {
+    chosen = std::span(&find_workload(options.kernel), 1);
+  }
+  const Axes given = parse_axes(words);
+  std::vector<Job> jobs;
+  for (const Workload& workload : chosen) {
+    jobs.push_back({&workload, expand(workload.schema, given, workload.*default_axes).cases});
+  }
+  return jobs;
+}
+
+Device open_gpu(const Options& options) {
+  const Target* asked = options.arch.empty() ? nullptr : &find_target(options.arch);
+  const Device gpu = Device::current();
+  if (asked != nullptr && asked != &gpu.target()) {
+    throw InvalidArgument(fmt::format("--arch is {}, but kernels for this GPU must be {}",
+                                      asked->name, gpu.target().name));
+  }
+  gpu.ensure_context();
+  return gpu;
+}
+
+std::vector<Outcome> run_job(const Runtime& runtime, const Job& job,
+                             const std::optional<Timer>& timer) {
+  const Workload& workload = *job.workload;
+  Progress progress((timer ? "timing " : "checking ") + workload.name(), job.cases.size());
+  std::vector<Outcome> outcomes;
+  for (const Parameters& parameters : job.cases) {
+    Outcome& outcome = outcomes.emplace_back(Outcome{workload.check(runtime, parameters)});
+    if (timer && outcome.verdict.passed) {
+      const std::int64_t bytes = workload.bytes(parameters);
+      const auto launch = workload.prepare_timing(runtime, parameters, timer->rotations(bytes));
+      outcome.timing = {timer->microseconds(bytes, launch), bytes, timer->floor_microseconds(bytes)};
+    }
+    progress.advance();
+  }
+  return outcomes;
+}
+
+Json outcome_json(const Job& job, const Parameters& parameters, const Outcome& outcome) {
+  Json json{{"operator", job.workload->name()},
+            {"parameters", json_of(parameters)},
+            {"passed", outcome.verdict.passed},
+            {"detail", outcome.verdict.detail}};
+  if (const auto& timing = outcome.timing) {
+    json.update({{"microseconds", timing->microseconds},
+                 {"bytes", timing->bytes},
+                 {"terabytes_per_second", timing->terabytes_per_second()},
+                 {"floor_microseconds", timing->floor_microseconds},
+                 {"share_of_floor", timing->share_of_floor()}});
+  }
+  return json;
+}
+
+std::vector<std::string> outcome_cells(const Outcome& outcome) {
+  if (const auto& timing = outcome.timing) {
+    return {fmt::format("{:8.2f}", timing->microseconds),
+            fmt::format("{:.2f}", timing->terabytes_per_second()),
+            fmt::format("{:8.2f}", timing->floor_microseconds),
+            fmt::format("{:3.0f}%", timing->share_of_floor() * 100)};
+  }
+  return {(outcome.verdict.passed ? "ok: " : "WRONG: ") + outcome.verdict.detail};
+}
+
+/// What all cases share goes in the title, and the rest in columns.
+void print_job(const Job& job, const std::vector<Outcome>& outcomes,
+               const std::vector<std::string>& headings) {
+  Table table(outcomes.size() + 1);
+  fmt::print("{}", job.workload->name());
+  for (const ParameterSpec& spec : job.workload->schema.parameters) {
+    const Value& first = job.cases.front().at(spec.name);
+    if (std::all_of(job.cases.begin(), job.cases.end(),
+                    [&](const Parameters& other) { return other.at(spec.name) == first; })) {
+      fmt::print(" {}={}", spec.name, first.text());
+      continue;
+    }
+    table[0].push_back(spec.name);
+    for (std::size_t i = 0; i < outcomes.size(); ++i) {
+      table[i + 1].push_back(job.cases[i].at(spec.name).text());
+    }
+  }
+  fmt::print("\n");
+  for (std::size_t i = 0; i < table.size(); ++i) {
+    const std::vector<std::string> cells = i == 0 ? headings : outcome_cells(outcomes[i - 1]);
+    table[i].insert(table[i].end(), cells.begin(), cells.end());
+  }
+  print_table(table, "  ");
+}
+
+bool measure(const Options& options, bool is_timed) {
+  const auto jobs = plan_jobs(options, is_timed ? &Workload::bench_axes : &Workload::check_axes);
+  const Device gpu = open_gpu(options);
+  const Runtime runtime = options.runtime();
+  Json report{{"gpu", gpu.name()}, {"target", gpu.target().name}};
+  std::string title = gpu.name();
+  std::vector<std::string> headings{"against the CPU reference"};
+  std::optional<Timer> timer;
+  if (is_timed) {
+    timer.emplace(runtime);
+    const double bandwidth = timer->bytes_per_microsecond() / 1e6;
+    report.update({{"read_terabytes_per_second", bandwidth},
+                   {"empty_launch_microseconds", timer->launch_microseconds()}});
+    title += fmt::format(": reads {:.2f} TB/s; an empty launch takes {:.2f} us", bandwidth,
+                         timer->launch_microseconds());
+    headings = {"      us", "TB/s", "floor us", "of floor"};
+  }
+  if (!options.json) fmt::print("{}\n", title);
+
+  Json results = Json::array();
+  std::size_t failed = 0;
+  for (const Job& job : jobs) {
+    const std::vector<Outcome> outcomes = run_job(runtime, job, timer);
+    for (std::size_t i = 0; i < outcomes.size(); ++i) {
+      results.push_back(outcome_json(job, job.cases[i], outcomes[i]));
+      if (!outcomes[i].verdict.passed) ++failed;
+    }
+    if (!options.json) print_job(job, outcomes, headings);
+  }
+  report.update({{"passed", results.size() - failed}, {"failed", failed}, {"results", results}});
+  if (options.json) {
+    print_json(report);
+  } else if (!is_timed || failed > 0) {
+    fmt::print("{} right, {} wrong\n", results.size() - failed, failed);
+  }
+  return failed == 0;
+}
+
+}  // namespace
+
+bool run_check(const Options& options) { return measure(options, false); }
+
+bool run_bench(const Options& options) { return measure(options, true); }
+
+}  // namespace warpkiln::tools

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "warpkiln/parameters.hpp"
+
+namespace warpkiln::tools {
+
+using Json = nlohmann::ordered_json;
+
+Json json_of(const Value& value);
+Json json_of(const Parameters& parameters);
+
+void print_json(const Json& json);
+
+using Table = std::vector<std::vector<std::string>>;
+
+/// Aligns the columns; the first row is the heading.
+void print_table(const Table& table, std::string_view indent = "");
+
+/// A counter on standard error, if that is a terminal. Any thread may advance it.
+class Progress {
+ public:
+  Progress(std::string activity, std::size_t total);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void advance();
+
+ private:
+  void draw() const;
+
+  std::string activity_;
+  std::size_t total_;
+  bool is_shown_;
+  std::size_t done_ = 0;
+  std::mutex mutex_;
+};
+
+}  // namespace warpkiln::tools

@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include <chrono>
+#include <set>
+
+#include "generator/declaration.hpp"
+#include "runtime/cache/folder.hpp"
+#include "tools/axes.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/output.hpp"
+#include "warpkiln/errors.hpp"
+
+namespace warpkiln::tools {
+namespace {
+
+Json warm_one(const Runtime& runtime, const Template& kernel, const Parameters& parameters,
+              const Target& target) {
+  Json outcome{{"parameters", json_of(parameters)}};
+  try {
+    const WarmResult result = runtime.warm(kernel, parameters, target.name);
+    outcome.update({{"status", result.origin == Origin::compiler ? "compiled" : "cached"},
+                    {"key", result.key},
+                    {"registers", result.resources.registers},
+                    {"local_bytes", result.resources.local_bytes}});
+  } catch (const Error& error) {
+    outcome.update({{"status", "failed"}, {"error", error.what()}});
+  }
+  return outcome;
+}
+
+/// A cause such as a full disk fails every kernel, each with another path in its message.
+void print_errors(const std::vector<Json>& outcomes) {
+  constexpr std::size_t most_shown = 3;
+  std::set<std::string> shown;
+  for (const Json& outcome : outcomes) {
+    if (!outcome.contains("error") || shown.size() == most_shown) continue;
+    const auto error = outcome["error"].get<std::string>();
+    if (shown.insert(error).second) fmt::print(stderr, "warpkiln: error: {}\n", error);
+  }
+}
+
+}  // namespace
+
+bool run_warm(const Options& options) {
+  const auto start = std::chrono::steady_clock::now();
+  const Template kernel = Template::builtin(options.kernel);
+  const Sweep sweep = expand(find_kernel(options.kernel).schema, parse_axes(options.axes));
+  const Target& target = options.target();
+  const Runtime runtime = options.runtime();
+
+  std::vector<Json> outcomes(sweep.cases.size());
+  {
+    Progress progress("warming " + kernel.name(), outcomes.size());
+    parallel_for(outcomes.size(), options.jobs, [&](std::size_t index) {
+      outcomes[index] = warm_one(runtime, kernel, sweep.cases[index], target);
+      progress.advance();
+    });
+  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+
+  const auto count = [&](const char* status) {
+    return std::count_if(outcomes.begin(), outcomes.end(),
+                         [&](const Json& outcome) { return outcome["status"] == status; });
+  };
+  const std::string folder = CacheFolder(options.cache_dir).path();
+  print_errors(outcomes);
+  if (options.json) {
+    print_json({{"kernel", kernel.name()},
+                {"target", target.name},
+                {"cache_dir", folder},
+                {"compiled", count("compiled")},
+                {"cached", count("cached")},
+                {"failed", count("failed")},
+                {"skipped", sweep.skipped},
+                {"seconds", elapsed.count()},
+                {"kernels", outcomes}});
+  } else {
+    fmt::print("{} for {}: {} compiled, {} cached, {} failed in {:.2f} s\n", kernel.name(),
+               target.name, count("compiled"), count("cached"), count("failed"), elapsed.count());
+    if (sweep.skipped > 0) {
+      fmt::print("  {} skipped: a constraint rules them out (see warpkiln list {})\n",
+                 sweep.skipped, kernel.name());
+    }
+    if (!folder.empty()) fmt::print("  cache: {}\n", folder);
+  }
+  return count("failed") == 0;
+}
+
+}  // namespace warpkiln::tools

@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <memory>
+
+#include "generator/arithmetic.hpp"
+#include "generator/declaration.hpp"
+#include "generator/format_names.hpp"
+#include "tools/gpu/probes.hpp"
+#include "tools/workloads/quant_trial.hpp"
+#include "tools/workloads/routing.hpp"
+#include "tools/workloads/workload.hpp"
+
+namespace warpkiln::tools {
+namespace {
+
+constexpr int max_rows = 1 << 22;
+constexpr double zipf_skew = 1.2;
+/// Windows of rows do not share a sector of column-major scales.
+constexpr int window_alignment = 8;
+
+bool is_plain(const Parameters& parameters) {
+  return identifier_of(parameters, "ROUTING") == "plain";
+}
+
+Domain limits() {
+  return {"a number, 0 or more", [](const Value& value) {
+            const auto* integer = std::get_if<std::int64_t>(&value.variant());
+            const auto* real = std::get_if<double>(&value.variant());
+            return (integer != nullptr && *integer >= 0) || (real != nullptr && *real >= 0);
+          }};
+}
+
+Schema schema_of(const QuantProblem& kind) {
+  Schema schema = find_kernel(kind.kernel_template().name()).schema;
+  schema.parameters.insert(
+      schema.parameters.end(),
+      {{"ROWS", "real rows", Domain::integers(0, max_rows), Default::fixed(384)},
+       {"ROUTING", "how rows fall on experts (Zipf: exponent 1.2), or a plain matrix",
+        Domain::one_of({"even", "zipf", "plain"}), Default::fixed(kind.is_gated ? "even" : "plain")},
+       {"E", "experts", Domain::integers(1, max_experts), Default::fixed(64)},
+       {"T", "rows that an expert can hold", Domain::integers(1, max_rows), Default::fixed(4096)},
+       {"K", "experts a token picks: max_rows is T x K, or left out for 0",
+        Domain::integers(0, max_experts), Default::fixed(6)}});
+  if (kind.is_gated) {
+    schema.parameters.push_back({"LIMIT", "the clamp; 0 for none", limits(), Default::fixed(10)});
+  }
+  schema.constraints.push_back({"ROWS must be at most E x T", [](const Parameters& parameters) {
+                                  const std::int64_t experts = int_of(parameters, "E");
+                                  return is_plain(parameters) || int_of(parameters, "ROWS") <=
+                                                                     experts * int_of(parameters, "T");
+                                }});
+  return schema;
+}
+
+QuantProblem problem_of(bool is_gated, const Parameters& parameters) {
+  QuantProblem problem{.is_gated = is_gated, .capacity = int_of(parameters, "ROWS")};
+  for (const auto& spec : find_kernel(problem.kernel_template().name()).schema.parameters) {
+    problem.parameters.emplace(spec.name, parameters.at(spec.name));
+  }
+  if (const double limit = is_gated ? std::stod(parameters.at("LIMIT").text()) : 0; limit > 0) {
+    problem.limit = static_cast<float>(limit);
+  }
+  if (is_plain(parameters)) return problem;
+  problem.experts = int_of(parameters, "E");
+  problem.capacity = int_of(parameters, "T");
+  if (const std::int64_t picks = int_of(parameters, "K"); picks > 0) {
+    problem.hints.max_rows = picks * problem.capacity;
+  }
+  return problem;
+}
+
+std::vector<int> counts_of(const Parameters& parameters, std::uint64_t seed) {
+  if (is_plain(parameters)) return {};
+  const double skew = identifier_of(parameters, "ROUTING") == "zipf" ? zipf_skew : 0;
+  return route_rows(int_of(parameters, "E"), int_of(parameters, "T"), int_of(parameters, "ROWS"),
+                    skew, seed);
+}
+
+Verdict check(const Runtime& runtime, const QuantProblem& problem, const Parameters& parameters) {
+  const QuantTrial trial(runtime, problem, counts_of(parameters, 0), 0);
+  trial.launch();
+  return trial.verify();
+}
+
+std::int64_t bytes(const QuantProblem& problem, std::int64_t rows) {
+  const QuantConfig config = problem.config();
+  const std::int64_t scale_words = scale_tensor(nullptr, {1, config.d}, config.scale_layout).shape[1];
+  return rows * (std::int64_t{config.d} * (problem.is_gated ? 5 : 3) + scale_words * 4);
+}
+
+/// Each rotation has a routing and rows of its own. Most of a masked tensor is unused, so many
+/// rotations share one copy of it.
+IndexedLaunch prepare_timing(const Runtime& runtime, const QuantProblem& problem,
+                             const Parameters& parameters, int rotations) {
+  const QuantOperator launch = get_operator(runtime, problem);
+  std::vector<std::vector<int>> counts;
+  std::vector<QuantWindow> windows;
+  QuantWindow next;
+  for (int index = 0; index < rotations; ++index) {
+    const auto& routing = counts.emplace_back(counts_of(parameters, index));
+    const int rows =
+        routing.empty() ? problem.capacity : *std::max_element(routing.begin(), routing.end());
+    if (next.first_row + rows > problem.capacity) next = {.copy = next.copy + 1};
+    windows.push_back({next.copy, next.first_row, index});
+    next.first_row += static_cast<int>(round_up(rows, window_alignment));
+  }
+  const auto tensors = std::make_shared<QuantTensors>(problem, next.copy + 1, rotations);
+  fill_random_bf16(runtime, tensors->input());
+  for (int index = 0; index < rotations; ++index) tensors->write_counts(counts[index], index);
+  return [=](int index, Stream stream) { launch(tensors->args(windows[index % rotations]), stream); };
+}
+
+Axis all_of(const std::string& name, std::span<const std::string_view> identifiers) {
+  return {name, {identifiers.begin(), identifiers.end()}};
+}
+
+Workload quant_workload(bool is_gated, std::vector<Value> bench_rows) {
+  return {.schema = schema_of({.is_gated = is_gated}),
+          .check_axes = {all_of("SCALE_FORMAT", scale_format_names),
+                         all_of("SCALE_LAYOUT", scale_layout_names),
+                         all_of("GRID_MODE", grid_mode_names)},
+          .bench_axes = {{"ROWS", std::move(bench_rows)}},
+          .check =
+              [=](const Runtime& runtime, const Parameters& parameters) {
+                return check(runtime, problem_of(is_gated, parameters), parameters);
+              },
+          .bytes =
+              [=](const Parameters& parameters) {
+                return bytes(problem_of(is_gated, parameters), int_of(parameters, "ROWS"));
+              },
+          .prepare_timing =
+              [=](const Runtime& runtime, const Parameters& parameters, int rotations) {
+                return prepare_timing(runtime, problem_of(is_gated, parameters), parameters,
+                                      rotations);
+              }};
+}
+
+}  // namespace
+
+Workload quantize_workload() { return quant_workload(false, {1, 64, 1024, 16384}); }
+
+Workload silu_mul_quant_workload() { return quant_workload(true, {48, 384, 6144, 24576}); }
+
+}  // namespace warpkiln::tools

@@ -1,0 +1,25 @@
+#include "tools/workloads/routing.hpp"
+
+#include <cmath>
+#include <random>
+
+namespace warpkiln::tools {
+
+std::vector<int> route_rows(int experts, int capacity, int rows, double skew, std::uint64_t seed) {
+  std::vector<double> weights(experts);
+  for (int expert = 0; expert < experts; ++expert) weights[expert] = std::pow(expert + 1, -skew);
+  std::mt19937_64 random(seed);
+  std::discrete_distribution<int> pick(weights.begin(), weights.end());
+  std::vector<int> counts(experts);
+  for (int left = rows; left > 0;) {
+    const int expert = pick(random);
+    --left;
+    if (++counts[expert] == capacity && left > 0) {
+      weights[expert] = 0;
+      pick = {weights.begin(), weights.end()};
+    }
+  }
+  return counts;
+}
+
+}  // namespace warpkiln::tools

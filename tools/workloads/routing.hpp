@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace warpkiln::tools {
+
+/// Deals `rows` rows to experts at random, expert e with weight (e + 1)^-skew, and none past
+/// `capacity`. The rows must fit.
+std::vector<int> route_rows(int experts, int capacity, int rows, double skew, std::uint64_t seed);
+
+}  // namespace warpkiln::tools
