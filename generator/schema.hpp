@@ -75,11 +75,12 @@ std::string alternatives(const std::vector<std::string>& names);
 template <typename Items, typename NameOf>
 const auto& find_named(const Items& items, std::string_view name, std::string_view kind,
                        NameOf name_of) {
-  std::vector<std::string> known;
   for (const auto& item : items) {
     if (std::invoke(name_of, item) == name) return item;
-    known.emplace_back(std::invoke(name_of, item));
   }
+  std::vector<std::string> known;
+  known.reserve(std::size(items));
+  for (const auto& item : items) known.emplace_back(std::invoke(name_of, item));
   throw_unknown(kind, name, known);
 }
 

@@ -15,7 +15,8 @@ namespace {
 using device::QuantTiling;
 
 constexpr int max_width = 131072;
-constexpr int max_padded_warps = 8;
+/// Most padded CTAs only scan and exit, which goes fastest when many fit on an SM.
+constexpr int max_padded_warps = 2;
 /// Keeps the first tile of every warp below 2^32.
 constexpr std::int64_t max_grid = std::int64_t{1} << 20;
 

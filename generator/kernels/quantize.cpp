@@ -8,7 +8,7 @@ KernelDeclaration declare_quantize() {
           quant_schema({.name = "quantize",
                         .width_summary = "values in a row",
                         .default_width = 4096,
-                        .persistent_warps = 28,
+                        .persistent_warps = 24,
                         .max_warps = 32})};
 }
 

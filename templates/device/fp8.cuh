@@ -5,10 +5,6 @@
 
 namespace warpkiln::device {
 
-constexpr float fp8_max = 448.0F;
-/// Keeps the scale of an all-zero group positive.
-constexpr float smallest_absmax = 1e-10F;
-
 /// Four e4m3 codes, the first in the low byte. Rounds to even, clips at 448 and keeps NaNs.
 WARPKILN_DEVICE u32 to_fp8x4(float first, float second, float third, float fourth) {
   u32 codes = 0;
@@ -21,9 +17,10 @@ WARPKILN_DEVICE u32 to_fp8x4(float first, float second, float third, float fourt
   return codes;
 }
 
-/// The scale that brings `absmax` (at least smallest_absmax) into FP8's range.
+/// The scale that brings `absmax` into FP8's range. It is positive even for a group of zeros.
 template <Identifier Format>
 WARPKILN_DEVICE float group_scale(float absmax) {
+  absmax = fmaxf(absmax, 1e-10F);
   if constexpr (Format == "ue8m0") {
     // 448 is 1.75 x 2^8, and the addition carries into the exponent just when the significand
     // is above 1.75.
@@ -31,6 +28,7 @@ WARPKILN_DEVICE float group_scale(float absmax) {
     return bit_cast<float>(exponent - (8U << 23));
   } else {
     static_assert(Format == "fp32");
+    constexpr float fp8_max = 448.0F;
     return refined_quotient(absmax, fp8_max, 1.0F / fp8_max);
   }
 }

@@ -33,12 +33,16 @@ class RowQuantizer {
   }
 
  private:
-  static constexpr u32 piece_size = 8;
-  static constexpr u32 lanes_per_group = warp_size / QuantTiling::groups_per_tile;
-  static constexpr u32 piece_stride = lanes_per_group * piece_size;
-  static constexpr u32 pieces = group_size / piece_stride;
-  static constexpr u32 tile_groups = Tiling.tile_groups();
-  static constexpr u32 tiles_per_block = Tiling.tiles_per_block();
+  // Enumerators, because NVRTC keeps every constexpr variable outside a function as a global, and
+  // each global adds about 7 us to loading the kernel.
+  enum : u32 {
+    piece_size = 8,
+    lanes_per_group = warp_size / QuantTiling::groups_per_tile,
+    piece_stride = lanes_per_group * piece_size,
+    pieces = group_size / piece_stride,
+    tile_groups = Tiling.tile_groups(),
+    tiles_per_block = Tiling.tiles_per_block(),
+  };
 
   /// The group that a lane works on.
   struct Place {
@@ -75,32 +79,28 @@ class RowQuantizer {
     for (u32 i = 0; i < pieces; ++i) sources_[i].load(place.input + i * piece_stride);
   }
 
+  /// The counts are usually final long before the input is. So a persistent CTA finds its first
+  /// tiles while the kernel before is still running, and checks the counts again while the loads
+  /// are in flight. Most padded CTAs start too late to gain from that.
   WARPKILN_DEVICE Place start_first_tile() {
-    const u32 tile = queue_.first();
-    if constexpr (Tiling.padded) {
-      // Most padded CTAs start long after the kernel before has ended: a guess gains nothing.
-      wait_for_earlier_kernels();
+    if constexpr (Tiling.padded) wait_for_earlier_kernels();
+    Place place{};
+#pragma unroll 1
+    for (bool is_guess = !Tiling.padded;; is_guess = false) {
+      schedule_.scan();
+      place = locate(queue_.first());
+      if constexpr (!Tiling.padded) wait_for_earlier_kernels();
+      const bool is_current = !is_guess || schedule_.is_current();
+      start_loads(place);
+      if (!is_guess) return place;
       let_next_kernel_start();
-    } else {
-      // The counts are usually final long before the input is. So find the tile while the kernel
-      // before is still running, and check the counts again while its loads are in flight.
-      schedule_.guess();
-      const Place guessed = locate(tile);
-      wait_for_earlier_kernels();
-      const bool confirmed = schedule_.confirms_guess();
-      start_loads(guessed);
-      let_next_kernel_start();
-      if (all_threads(confirmed)) return guessed;
+      if (all_threads(is_current)) return place;
     }
-    schedule_.scan();
-    const Place place = locate(tile);
-    start_loads(place);
-    return place;
   }
 
   /// Computes this lane's values and returns their group's scale.
   WARPKILN_DEVICE float evaluate(float (&values)[pieces][piece_size]) const {
-    float absmax = smallest_absmax;
+    float absmax = 0;
 #pragma unroll
     for (u32 i = 0; i < pieces; ++i) {
       sources_[i].evaluate(args_, values[i]);
@@ -132,7 +132,9 @@ class RowQuantizer {
   }
 
   const QuantArgs& args_;
-  RowSchedule<Tiling.block_rows, Tiling.warps> schedule_;
+  RowSchedule<Tiling.block_rows, Tiling.warps,
+              Tiling.padded ? Coherence::settled : Coherence::racing>
+      schedule_;
   TileQueue<Tiling.warps, Tiling.tiles_per_run()> queue_;
   Source sources_[pieces]{};
 };

@@ -16,25 +16,34 @@ struct RowBlock {
 ///
 /// A position counts the rows of all experts in turn, each expert padded to whole blocks. Each
 /// window of experts is scanned by one warp of the CTA; the others wait without taking issue slots.
-template <u32 BlockRows, u32 Warps>
+template <u32 BlockRows, u32 Warps, Coherence Mode>
 class RowSchedule {
  public:
   /// `windows` is shared memory for window_count(rows.experts) windows.
   WARPKILN_DEVICE RowSchedule(const RowCounts& rows, ExpertWindow* windows)
       : rows_(rows), windows_(pinned_shared(windows)), window_count_(window_count(rows.experts)) {}
 
-  /// Builds the schedule, after the PDL wait. All threads of the CTA call it.
-  WARPKILN_DEVICE void scan() { scan_all<Coherence::settled>(); }
+  /// Builds the schedule. All threads of the CTA call it, with a barrier since the last find().
+  ///
+  /// With Coherence::racing it may run before the PDL wait. The rows are then inside the tensors
+  /// whatever it reads, but are only a guess until is_current() holds in every warp.
+  WARPKILN_DEVICE void scan() {
+    if (!is_masked()) return;
+#pragma unroll 1
+    for (u32 window = first_window_; window < window_count_; window += Warps) {
+      scanned_ = load_counts(window);
+      scan_window(scanned_, windows_[window]);
+    }
+    __syncthreads();
+    window_ = 0;
+    window_start_ = 0;
+    window_end_ = windows_[0].positions;
+  }
 
-  /// Builds a schedule before the PDL wait, from counts that an earlier kernel may yet change. Its
-  /// rows are inside the tensors, but nothing may be written to them until it is confirmed.
-  WARPKILN_DEVICE void guess() { scan_all<Coherence::racing>(); }
-
-  /// Whether this warp's part of guess() saw the final counts. Call it after the PDL wait, and
-  /// scan() unless every warp of the CTA says yes. Only scanning warps wait for memory here.
-  WARPKILN_DEVICE bool confirms_guess() const {
+  /// Whether the counts that this warp scanned are unchanged. Only scanning warps wait for memory.
+  WARPKILN_DEVICE bool is_current() const {
     if (first_window_ >= window_count_) return true;
-    const Counts counts = load_counts<Coherence::settled>(first_window_);
+    const Counts counts = load_counts(first_window_);
     bool same = window_count_ <= Warps;  // A warp remembers only one window.
 #pragma unroll
     for (u32 i = 0; i < experts_per_lane; ++i) same &= counts.values[i] == scanned_.values[i];
@@ -57,7 +66,7 @@ class RowSchedule {
   }
 
  private:
-  static constexpr u32 experts_per_lane = window_experts / warp_size;
+  enum : u32 { experts_per_lane = window_experts / warp_size };
 
   /// One lane's share of a window.
   struct Counts {
@@ -66,7 +75,6 @@ class RowSchedule {
 
   WARPKILN_DEVICE bool is_masked() const { return rows_.experts != 0; }
 
-  template <Coherence Mode>
   WARPKILN_DEVICE Counts load_counts(u32 window) const {
     const u32 first = window * window_experts + lane_index() * experts_per_lane;
     Counts counts{};
@@ -75,20 +83,6 @@ class RowSchedule {
       if (first + i < rows_.experts) counts.values[i] = load_global<Mode>(rows_.counts + first + i);
     }
     return counts;
-  }
-
-  template <Coherence Mode>
-  WARPKILN_DEVICE void scan_all() {
-    if (!is_masked()) return;
-#pragma unroll 1
-    for (u32 window = first_window_; window < window_count_; window += Warps) {
-      scanned_ = load_counts<Mode>(window);
-      scan_window(scanned_, windows_[window]);
-    }
-    __syncthreads();
-    window_ = 0;
-    window_start_ = 0;
-    window_end_ = windows_[0].positions;
   }
 
   WARPKILN_DEVICE void scan_window(const Counts& counts, ExpertWindow& window) const {

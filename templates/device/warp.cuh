@@ -5,8 +5,7 @@
 // All 32 lanes must call these together, in a one-dimensional CTA.
 namespace warpkiln::device {
 
-constexpr u32 warp_size = 32;
-constexpr u32 all_lanes = 0xffffffff;
+enum : u32 { warp_size = 32, all_lanes = 0xffffffff };
 
 WARPKILN_DEVICE u32 lane_index() { return threadIdx.x % warp_size; }
 

@@ -33,7 +33,8 @@ template <typename Work>
 double microseconds_of(const Work& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 Sample in_new_process(const std::function<Sample()>& measure) {
@@ -88,8 +89,9 @@ Sample time_launches(const fs::path& cache) {
   pdl.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   pdl.value.programmaticStreamSerializationAllowed = 1;
   const unsigned attributes = Device::current().target().has_pdl ? 1 : 0;
-  const CUlaunchConfig config{plan.config.grid.x, 1, 1, plan.config.block.x, 1, 1,
-                              plan.config.shared_bytes, stream.get(), &pdl, attributes};
+  const CUlaunchConfig config{
+      plan.config.grid.x, 1,    1,         plan.config.block.x, 1, 1, plan.config.shared_bytes,
+      stream.get(),       &pdl, attributes};
   CUfunction function = function_in_context(handle.kernel().native_handle());
   void* argument = &plan.args;
   const auto& launch = WARPKILN_DRIVER(cuLaunchKernelEx);

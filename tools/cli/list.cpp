@@ -36,7 +36,8 @@ void print_specs(Specs specs) {
 
 bool run_list(const Options& options) {
   const std::span<const KernelDeclaration> kernels =
-      options.kernel.empty() ? std::span(builtin_kernels()) : std::span(&find_kernel(options.kernel), 1);
+      options.kernel.empty() ? std::span(builtin_kernels())
+                             : std::span(&find_kernel(options.kernel), 1);
   std::vector<std::string> target_names;
   target_names.reserve(targets.size());
   for (const Target& target : targets) target_names.emplace_back(target.name);
@@ -46,7 +47,8 @@ bool run_list(const Options& options) {
     const Schema& workload = find_workload(kernel.name()).schema;
     const Specs inputs = Specs(workload.parameters).subspan(kernel.schema.parameters.size());
     std::vector<std::string> constraints;
-    for (const Constraint& rule : kernel.schema.constraints) constraints.push_back(rule.description);
+    for (const Constraint& rule : kernel.schema.constraints)
+      constraints.push_back(rule.description);
     if (options.json) {
       const Parameters defaults = workload.resolve({});
       list.push_back({{"name", kernel.name()},

@@ -98,8 +98,9 @@ class CommandLine {
     for (CLI::App* command :
          {&add(app_, "check", run_check, "Compare operators on the GPU with a CPU reference",
                "Example: warpkiln check silu_mul_quant D=768,1408 ROUTING=zipf"),
-          &add(app_, "bench", run_bench, "Check, then time operators against the card's floor",
-               "Example: warpkiln bench silu_mul_quant ROWS=48,6144 GRID_MODE=persistent,padded")}) {
+          &add(
+              app_, "bench", run_bench, "Check, then time operators against the card's floor",
+              "Example: warpkiln bench silu_mul_quant ROWS=48,6144 GRID_MODE=persistent,padded")}) {
       command->add_option("OPERATOR", options_.kernel, "Default: all");
       command->add_option("AXES", options_.axes, "NAME=V1,V2...; see warpkiln list OPERATOR");
     }
@@ -109,9 +110,9 @@ class CommandLine {
     CLI::App& cache = add(app_, "cache", nullptr, "List, verify or prune the cache", "");
     add(cache, "list", run_cache_list, "Show every entry", "");
     add(cache, "verify", run_cache_verify, "Check every entry; fail if one is damaged", "");
-    CLI::App& prune =
-        add(cache, "prune", run_cache_prune, "Delete damaged entries and leftovers of dead processes",
-            "Files that are not provably warpkiln's own are never deleted.");
+    CLI::App& prune = add(cache, "prune", run_cache_prune,
+                          "Delete damaged entries and leftovers of dead processes",
+                          "Files that are not provably warpkiln's own are never deleted.");
     CLI::Option* all = prune.add_flag("--all", options_.prune_all, "Delete sound entries too");
     prune
         .add_option("--older-than", options_.older_than_days,

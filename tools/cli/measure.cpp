@@ -70,7 +70,8 @@ std::vector<Outcome> run_job(const Runtime& runtime, const Job& job,
     if (timer && outcome.verdict.passed) {
       const std::int64_t bytes = workload.bytes(parameters);
       const auto launch = workload.prepare_timing(runtime, parameters, timer->rotations(bytes));
-      outcome.timing = {timer->microseconds(bytes, launch), bytes, timer->floor_microseconds(bytes)};
+      outcome.timing = {timer->microseconds(bytes, launch), bytes,
+                        timer->floor_microseconds(bytes)};
     }
     progress.advance();
   }

@@ -91,8 +91,8 @@ Graph::Graph(Stream stream, const std::function<void()>& record) {
       graph, [](CUgraph owned) { WARPKILN_DRIVER(cuGraphDestroy).unchecked(owned); });
   CUgraphExec executable = nullptr;
   WARPKILN_DRIVER(cuGraphInstantiateWithFlags)(&executable, graph, 0);
-  executable_.reset(executable,
-                    [](CUgraphExec owned) { WARPKILN_DRIVER(cuGraphExecDestroy).unchecked(owned); });
+  executable_.reset(
+      executable, [](CUgraphExec owned) { WARPKILN_DRIVER(cuGraphExecDestroy).unchecked(owned); });
 }
 
 void Graph::launch(Stream stream) const {

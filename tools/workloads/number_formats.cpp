@@ -35,7 +35,8 @@ float from_bf16(Bf16 bits) { return std::bit_cast<float>(std::uint32_t{bits} << 
 Fp8 to_fp8(float value) {
   if (std::isnan(value)) return fp8_nan;
   const float magnitude = std::min(std::abs(value), magnitudes.back());
-  auto code = std::lower_bound(magnitudes.begin(), magnitudes.end(), magnitude) - magnitudes.begin();
+  auto code =
+      std::lower_bound(magnitudes.begin(), magnitudes.end(), magnitude) - magnitudes.begin();
   if (code > 0) {
     const float midpoint = (magnitudes[code - 1] + magnitudes[code]) / 2;
     if (magnitude < midpoint || (magnitude == midpoint && code % 2 == 1)) --code;

@@ -28,7 +28,8 @@ QuantTensors::QuantTensors(const QuantProblem& problem, int copies, int count_se
       config_(problem.config()),
       experts_(problem.experts.value_or(1)),
       counts_pitch_(round_up(experts_ * 4, cache_line_bytes)),
-      input_((copies * experts_ + 1) * problem.capacity * (input_width() + problem.row_padding) * 2),
+      input_((copies * experts_ + 1) * problem.capacity * (input_width() + problem.row_padding) *
+             2),
       q_((copies * experts_ + 1) * problem.capacity * (width() + problem.row_padding)),
       scales_(
           scale_bytes({copies * experts_ + 1, problem.capacity, width()}, config_.scale_layout)),
@@ -68,7 +69,8 @@ SiluMulQuantArgs QuantTensors::args(const QuantWindow& window) const {
 }
 
 void QuantTensors::write_counts(const std::vector<int>& counts, int index) const {
-  counts_.write(counts.data(), {static_cast<std::size_t>(index * counts_pitch_), counts.size() * 4});
+  counts_.write(counts.data(),
+                {static_cast<std::size_t>(index * counts_pitch_), counts.size() * 4});
 }
 
 }  // namespace warpkiln::tools

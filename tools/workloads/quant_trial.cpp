@@ -147,7 +147,8 @@ Verdict QuantTrial::verify() const {
 
   Verdict verdict = total.verdict();
   if (result.stray_bytes != 0) {
-    verdict = {false, fmt::format("{}, {} stray bytes written", verdict.detail, result.stray_bytes)};
+    verdict = {false,
+               fmt::format("{}, {} stray bytes written", verdict.detail, result.stray_bytes)};
   }
   return verdict;
 }

@@ -35,7 +35,8 @@ Schema schema_of(const QuantProblem& kind) {
       schema.parameters.end(),
       {{"ROWS", "real rows", Domain::integers(0, max_rows), Default::fixed(384)},
        {"ROUTING", "how rows fall on experts (Zipf: exponent 1.2), or a plain matrix",
-        Domain::one_of({"even", "zipf", "plain"}), Default::fixed(kind.is_gated ? "even" : "plain")},
+        Domain::one_of({"even", "zipf", "plain"}),
+        Default::fixed(kind.is_gated ? "even" : "plain")},
        {"E", "experts", Domain::integers(1, max_experts), Default::fixed(64)},
        {"T", "rows that an expert can hold", Domain::integers(1, max_rows), Default::fixed(4096)},
        {"K", "experts a token picks: max_rows is T x K, or left out for 0",
@@ -45,8 +46,9 @@ Schema schema_of(const QuantProblem& kind) {
   }
   schema.constraints.push_back({"ROWS must be at most E x T", [](const Parameters& parameters) {
                                   const std::int64_t experts = int_of(parameters, "E");
-                                  return is_plain(parameters) || int_of(parameters, "ROWS") <=
-                                                                     experts * int_of(parameters, "T");
+                                  return is_plain(parameters) ||
+                                         int_of(parameters, "ROWS") <=
+                                             experts * int_of(parameters, "T");
                                 }});
   return schema;
 }
@@ -83,7 +85,8 @@ Verdict check(const Runtime& runtime, const QuantProblem& problem, const Paramet
 
 std::int64_t bytes(const QuantProblem& problem, std::int64_t rows) {
   const QuantConfig config = problem.config();
-  const std::int64_t scale_words = scale_tensor(nullptr, {1, config.d}, config.scale_layout).shape[1];
+  const std::int64_t scale_words =
+      scale_tensor(nullptr, {1, config.d}, config.scale_layout).shape[1];
   return rows * (std::int64_t{config.d} * (problem.is_gated ? 5 : 3) + scale_words * 4);
 }
 
@@ -106,7 +109,8 @@ IndexedLaunch prepare_timing(const Runtime& runtime, const QuantProblem& problem
   const auto tensors = std::make_shared<QuantTensors>(problem, next.copy + 1, rotations);
   fill_random_bf16(runtime, tensors->input());
   for (int index = 0; index < rotations; ++index) tensors->write_counts(counts[index], index);
-  return [=](int index, Stream stream) { launch(tensors->args(windows[index % rotations]), stream); };
+  return
+      [=](int index, Stream stream) { launch(tensors->args(windows[index % rotations]), stream); };
 }
 
 Axis all_of(const std::string& name, std::span<const std::string_view> identifiers) {

@@ -5,7 +5,8 @@
 
 using namespace warpkiln::device;
 
-extern "C" __global__ void count_unpoisoned(const u8* data, i64 vectors, unsigned long long* total) {
+extern "C" __global__ void count_unpoisoned(const u8* data, i64 vectors,
+                                            unsigned long long* total) {
   const i64 first = i64{blockIdx.x} * blockDim.x * VECTORS + threadIdx.x;
   u32 words[VECTORS][4];
 #pragma unroll
