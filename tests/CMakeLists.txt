@@ -1,0 +1,66 @@
+include(Catch)
+
+set(skipped 77)
+set(test_cache "WARPKILN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
+
+if(NOT Catch2_FOUND OR Catch2_VERSION VERSION_GREATER_EQUAL 3)
+  set(catch_version 3)
+  add_library(test_main INTERFACE)
+  target_link_libraries(test_main INTERFACE Catch2::Catch2WithMain)
+else()
+  set(catch_version 2)
+  add_library(test_main STATIC support/main.cpp)
+  warpkiln_configure(test_main)
+  target_compile_definitions(test_main PRIVATE WARPKILN_CATCH_VERSION=2)
+  target_compile_options(test_main PRIVATE -O0)
+  target_link_libraries(test_main PUBLIC Catch2::Catch2)
+endif()
+
+# CTest runs each test case in a process of its own.
+function(warpkiln_test_program name prefix)
+  add_executable(${name} ${ARGN})
+  warpkiln_configure(${name})
+  target_compile_options(${name} PRIVATE -O0)
+  target_compile_definitions(${name} PRIVATE WARPKILN_CATCH_VERSION=${catch_version}
+                                             WARPKILN_SKIPPED=${skipped})
+  target_link_libraries(${name} PRIVATE warpkiln_tools test_main)
+  catch_discover_tests(${name} TEST_PREFIX "${prefix}: " PROPERTIES SKIP_RETURN_CODE ${skipped}
+                       TIMEOUT 300 ENVIRONMENT "${test_cache}")
+endfunction()
+
+warpkiln_test_program(
+  host-tests
+  host
+  generator/declaration_test.cpp
+  generator/parameters_test.cpp
+  generator/program_test.cpp
+  runtime/cubin_store_test.cpp
+  runtime/entry_test.cpp
+  runtime/nvrtc_test.cpp
+  runtime/quant_call_test.cpp
+  support/faults.cpp
+  tools/axes_test.cpp
+  tools/reference_test.cpp)
+target_link_options(host-tests PRIVATE
+                    LINKER:--wrap=open,--wrap=read,--wrap=write,--wrap=flock,--wrap=rename)
+
+warpkiln_test_program(gpu-tests gpu gpu/allocations.cpp gpu/engine_test.cpp
+                      gpu/quant_shapes_test.cpp gpu/quant_values_test.cpp)
+warpkiln_embed(gpu-tests embedded_test_kernels "${CMAKE_CURRENT_SOURCE_DIR}/gpu/kernels")
+warpkiln_test_program(fork-test gpu gpu/fork_test.cpp)
+
+find_program(COMPUTE_SANITIZER compute-sanitizer HINTS "${CUDAToolkit_BIN_DIR}")
+foreach(tool memcheck racecheck synccheck initcheck)
+  set(name "sanitizer: ${tool}")
+  add_test(NAME "${name}" COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/gpu/sanitize" $<TARGET_FILE_DIR:gpu-tests>
+                                  "${COMPUTE_SANITIZER}" ${tool})
+  set_tests_properties("${name}" PROPERTIES SKIP_RETURN_CODE ${skipped} TIMEOUT 900 ENVIRONMENT "${test_cache}")
+endforeach()
+
+find_program(PYTEST NAMES pytest pytest-3 REQUIRED)
+foreach(file cli/test_cache cli/test_gpu cli/test_usage cli/test_variants install/test_install)
+  add_test(NAME "pytest: ${file}" COMMAND "${PYTEST}" -q -p no:cacheprovider
+                                          "${CMAKE_CURRENT_SOURCE_DIR}/${file}.py")
+  set_tests_properties("pytest: ${file}" PROPERTIES TIMEOUT 900 SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in"
+                       ENVIRONMENT "WARPKILN_BUILD_DIR=${PROJECT_BINARY_DIR}")
+endforeach()

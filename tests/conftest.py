@@ -1,0 +1,53 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ.get("WARPKILN_BUILD_DIR", Path(__file__).parents[1] / "build"))
+
+
+class Cli:
+    """Runs warpkiln with a cache of its own."""
+
+    def __init__(self, folder):
+        self.program = BUILD / "bin" / "warpkiln"
+        self.cache = folder / "cache"
+        self.env = {**os.environ, "WARPKILN_CACHE_DIR": str(self.cache)}
+
+    def __call__(self, *words, status=0, **options):
+        result = subprocess.run(
+            [self.program, *words],
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            check=False,
+            **options,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    def json(self, *words, **options):
+        return json.loads(self(*words, "--json", **options).stdout)
+
+    def warm(self, *words, **options):
+        """(compiled, cached, failed) for quantize."""
+        report = self.json("warm", "quantize", "--arch", "sm_90a", *words, **options)
+        return report["compiled"], report["cached"], report["failed"]
+
+
+@pytest.fixture
+def build_dir():
+    return BUILD
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return Cli(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def has_gpu(tmp_path_factory):
+    return Cli(tmp_path_factory.mktemp("doctor")).json("doctor")["can_launch"]

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "runtime/cuda/device.hpp"
+#include "tests/support/catch.hpp"
+#include "tools/workloads/quant_trial.hpp"
+#include "warpkiln/errors.hpp"
+
+namespace warpkiln::testing {
+
+/// A runtime on the GPU, with a current context. Without a GPU it ends the process with the status
+/// that CTest reports as skipped.
+inline Runtime gpu_runtime(RuntimeOptions options = {}) {
+  try {
+    const Device device = Device::current();
+    device.target();
+    device.ensure_context();
+  } catch (const Unavailable& error) {
+    std::fprintf(stderr, "skipped: %s\n", error.what());
+    std::_Exit(WARPKILN_SKIPPED);
+  }
+  return Runtime(std::move(options));
+}
+
+inline void check_right(const tools::QuantTrial& trial) {
+  const tools::Verdict verdict = trial.verify();
+  INFO(verdict.detail);
+  CHECK(verdict.passed);
+}
+
+/// Runs the problem on random rows, checks it against the reference and returns the output.
+inline tools::QuantOutput check_run(const tools::QuantProblem& problem,
+                                    const std::vector<int>& counts = {}, std::uint64_t seed = 1) {
+  INFO(problem.kernel_template().name()
+       << ' ' << to_string(problem.parameters) << " E=" << problem.experts.value_or(0)
+       << " T=" << problem.capacity);
+  const tools::QuantTrial trial(gpu_runtime(), problem, counts, seed);
+  trial.launch();
+  check_right(trial);
+  return trial.output();
+}
+
+}  // namespace warpkiln::testing

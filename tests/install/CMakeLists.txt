@@ -1,0 +1,9 @@
+# An outside project. It sees only what `cmake --install` put in place.
+cmake_minimum_required(VERSION 3.22)
+project(warpkiln_example LANGUAGES CXX)
+
+find_package(warpkiln REQUIRED)
+find_package(CUDAToolkit REQUIRED) # For the example's own cudaMalloc; warpkiln does not need it.
+
+add_executable(example example.cpp)
+target_link_libraries(example PRIVATE warpkiln::runtime CUDA::cudart_static)
