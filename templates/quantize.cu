@@ -13,7 +13,7 @@ struct PlainValues {
 
   WARPKILN_DEVICE void evaluate(const QuantArgs& /*args*/, float (&values)[8]) const {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
+    for (i64 i = 0; i < 4; ++i) {
       values[2 * i] = first_of(pairs[i]);
       values[2 * i + 1] = second_of(pairs[i]);
     }

@@ -18,7 +18,7 @@ struct GatedValues {
   WARPKILN_DEVICE void evaluate(const QuantArgs& args, float (&values)[8]) const {
     const u32 limit = to_bf16_pair(args.limit, args.limit);
 #pragma unroll
-    for (int i = 0; i < 4; ++i) swiglu(gate[i], up[i], limit, values[2 * i], values[2 * i + 1]);
+    for (i64 i = 0; i < 4; ++i) swiglu(gate[i], up[i], limit, values[2 * i], values[2 * i + 1]);
   }
 };
 

@@ -50,10 +50,10 @@ std::size_t count_combinations(const Axes& axes) {
 
 Parameters combination(const Axes& axes, std::size_t index) {
   Parameters parameters;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    parameters.emplace(axis->name, axis->values[index % axis->values.size()]);
-    index /= axis->values.size();
-  }
+  std::for_each(axes.rbegin(), axes.rend(), [&](const Axis& axis) {
+    parameters.emplace(axis.name, axis.values[index % axis.values.size()]);
+    index /= axis.values.size();
+  });
   return parameters;
 }
 

@@ -16,6 +16,7 @@ constexpr int window_experts = 64;
 
 /// The scanned counts of consecutive experts, as RowSchedule keeps them in shared memory.
 struct alignas(8) ExpertWindow {
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): NVRTC has no std::array
   unsigned ends[window_experts];  ///< Where each expert's real rows end, from the window's start.
   unsigned positions;             ///< The window's rows, with padding.
 };

@@ -8,7 +8,6 @@ template <int Size>
 struct Identifier {
   char text[Size]{};
 
-  // NOLINTNEXTLINE(google-explicit-constructor): lets a literal be a template argument
   __host__ __device__ constexpr Identifier(const char (&literal)[Size]) {
     for (int i = 0; i < Size; ++i) text[i] = literal[i];
   }

@@ -13,7 +13,7 @@ namespace warpkiln::tools {
 namespace {
 
 constexpr std::int64_t scratch_bytes = std::int64_t{1} << 30;
-constexpr std::int64_t bytes_per_replay = std::int64_t{12} << 30;  // About 4 ms on an H100.
+constexpr std::int64_t total_per_replay = std::int64_t{12} << 30;  // Bytes: about 4 ms on an H100.
 constexpr std::int64_t min_calls = 8;
 constexpr std::int64_t max_calls = 1024;
 constexpr int replays = 9;
@@ -46,7 +46,7 @@ Timer::Timer(Runtime runtime)
 int Timer::rotations(std::int64_t bytes) const { return calls_to_cover(4 * l2_bytes_, bytes, 2); }
 
 double Timer::microseconds(std::int64_t bytes, const IndexedLaunch& launch) const {
-  const int calls = calls_to_cover(bytes_per_replay, bytes, min_calls);
+  const int calls = calls_to_cover(total_per_replay, bytes, min_calls);
   Stream stream = stream_.get();
   const Graph graph(stream, [&] {
     for (int index = 0; index < calls; ++index) launch(index, stream);

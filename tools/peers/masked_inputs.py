@@ -52,7 +52,9 @@ class MaskedInputs:
             first_row += tallest + -tallest % WINDOW_ALIGNMENT
 
         all_rows = ((copy + 1) * EXPERTS + 1) * CAPACITY
-        self.gateup = torch.empty(all_rows, 2 * d, dtype=torch.bfloat16, device="cuda").normal_(0, 2)
+        self.gateup = torch.empty(all_rows, 2 * d, dtype=torch.bfloat16, device="cuda").normal_(
+            0, 2
+        )
         self.q = torch.empty(all_rows, d, dtype=torch.float8_e4m3fn, device="cuda")
         self.scales = torch.empty(all_rows * d // GROUP, device="cuda")
 

@@ -24,7 +24,9 @@ def v4_kernel(name: str, module: str) -> Peer:
     kernel = import_module(module).silu_and_mul_masked_post_quant
     return Peer(
         name,
-        lambda c: kernel(c.gateup, c.q, c.scales, GROUP, c.masked_m, topk=PICKS, swiglu_limit=LIMIT),
+        lambda c: kernel(
+            c.gateup, c.q, c.scales, GROUP, c.masked_m, topk=PICKS, swiglu_limit=LIMIT
+        ),
         clamps=True,
     )
 

@@ -1,0 +1,39 @@
+#pragma once
+
+// What NVRTC declares by itself, so that clang-tidy can read device code without CUDA's headers.
+#pragma clang system_header
+
+#define __CUDACC__
+#define __device__ __attribute__((device))
+#define __forceinline__ inline
+#define __global__ __attribute__((global))
+#define __grid_constant__
+#define __host__ __attribute__((host))
+#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#define __shared__ __attribute__((shared))
+
+#include <__clang_cuda_builtin_vars.h>
+
+#pragma clang force_cuda_host_device begin
+unsigned __ballot_sync(unsigned, int);
+int __all_sync(unsigned, int);
+unsigned long __cvta_generic_to_shared(const void*);
+void* __cvta_shared_to_generic(unsigned long);
+int __popc(unsigned);
+unsigned __reduce_max_sync(unsigned, unsigned);
+unsigned __reduce_min_sync(unsigned, unsigned);
+unsigned __shfl_sync(unsigned, unsigned, int);
+float __shfl_xor_sync(unsigned, float, int);
+int __syncthreads_and(int);
+unsigned __vcmpne4(unsigned, unsigned);
+unsigned long long atomicAdd(unsigned long long*, unsigned long long);
+unsigned atomicInc(unsigned*, unsigned);
+long long clock64();
+float fabsf(float);
+float fmaf(float, float, float);
+float fmaxf(float, float);
+int max(int, int);
+void* memcpy(void*, const void*, unsigned long);
+int min(int, int);
+unsigned min(unsigned, unsigned);
+#pragma clang force_cuda_host_device end

@@ -1,0 +1,12 @@
+#pragma once
+
+// One value for each parameter of the project's templates, for clang-tidy.
+#include "device/identifier.cuh"
+
+constexpr int BLOCK_SIZE_M = 2;
+constexpr int D = 768;
+constexpr warpkiln::device::Identifier GRID_MODE{"persistent"};
+constexpr warpkiln::device::Identifier SCALE_FORMAT{"ue8m0"};
+constexpr warpkiln::device::Identifier SCALE_LAYOUT{"packed"};
+constexpr int VECTORS = 4;
+constexpr int WARPS = 20;
