@@ -23,7 +23,8 @@ endfunction()
 
 find_package(Threads REQUIRED)
 find_package(CUDAToolkit 12.4 REQUIRED)
-warpkiln_find_headers(fmt fmt/format.h fmtlib/fmt 9.1.0 include)
+# fmt/std.h came with fmt 9, so an older installation counts as missing.
+warpkiln_find_headers(fmt fmt/std.h fmtlib/fmt 9.1.0 include)
 warpkiln_find_headers(xxhash xxhash.h Cyan4973/xxHash v0.8.2 .)
 set(WARPKILN_PRIVATE_INCLUDES ${fmt_INCLUDE_DIR} ${xxhash_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 

@@ -1,6 +1,6 @@
 #include "warpkiln/formats.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "generator/format_names.hpp"
 #include "warpkiln/errors.hpp"

@@ -1,6 +1,6 @@
 #include "generator/target.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "generator/schema.hpp"
 #include "warpkiln/errors.hpp"

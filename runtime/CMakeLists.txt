@@ -15,5 +15,7 @@ warpkiln_library(
   operators/tensor_check.cpp
   runtime.cpp
   tensor.cpp)
+set_source_files_properties(cuda/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
+                            WARPKILN_TOOLKIT_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 target_link_libraries(warpkiln_runtime PUBLIC warpkiln::generator
                       PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

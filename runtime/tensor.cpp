@@ -1,6 +1,7 @@
 #include "warpkiln/tensor.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

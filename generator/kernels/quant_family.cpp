@@ -1,6 +1,6 @@
 #include "generator/kernels/quant_family.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

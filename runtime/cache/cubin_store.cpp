@@ -1,6 +1,6 @@
 #include "runtime/cache/cubin_store.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

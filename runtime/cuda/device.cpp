@@ -1,6 +1,6 @@
 #include "runtime/cuda/device.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "runtime/cuda/driver.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/cuda/shared_library.hpp"
 #include "warpkiln/errors.hpp"

@@ -1,6 +1,6 @@
 #include "runtime/cuda/loader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/cuda/driver.hpp"
 

@@ -23,10 +23,11 @@ constexpr Version first_with_own_cache{12, 9};
 std::vector<fs::path> candidates() {
   if (const auto chosen = environment("WARPKILN_NVRTC")) return {*chosen};
   const fs::path toolkit = environment("CUDA_HOME").value_or("/usr/local/cuda");
+  const fs::path built_with = WARPKILN_TOOLKIT_LIBRARY_DIR;
   std::vector<fs::path> paths;
   for (const int major : loadable_cuda_majors()) {
     const std::string name = fmt::format("libnvrtc.so.{}", major);
-    paths.insert(paths.end(), {name, toolkit / "lib64" / name});
+    paths.insert(paths.end(), {name, toolkit / "lib64" / name, built_with / name});
   }
   return paths;
 }

@@ -1,6 +1,7 @@
 #include "runtime/operators/quant_call.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <limits>
 

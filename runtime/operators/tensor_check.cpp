@@ -1,6 +1,7 @@
 #include "runtime/operators/tensor_check.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <string>

@@ -1,7 +1,7 @@
 // Times the engine itself: compiling, loading from disk, and the host side of a launch. Each sample
 // runs in a new process, because only the first kernel of a process pays for opening libraries.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

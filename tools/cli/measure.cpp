@@ -1,6 +1,6 @@
 // check and bench: bench is check with a timing for each case that passes.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/cuda/device.hpp"
 #include "tools/cli/commands.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "generator/program.hpp"
 #include "runtime/cuda/nvrtc.hpp"

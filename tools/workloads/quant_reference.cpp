@@ -1,6 +1,6 @@
 #include "tools/workloads/quant_reference.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
