@@ -80,7 +80,7 @@ QuantConfig QuantConfig::from(const Parameters& resolved) {
           .tiling = tiling_of(resolved, int_of(resolved, "WARPS"))};
 }
 
-unsigned quant_grid(const QuantConfig& config, const RowExtent& rows, int resident_ctas) {
+Geometry quant_geometry(const QuantConfig& config, const RowExtent& rows, int resident_ctas) {
   const QuantTiling& tiling = config.tiling;
   const std::int64_t slabs = std::max<std::int64_t>(rows.experts, 1);
   const std::int64_t bound = std::min(rows.max_rows, slabs * rows.capacity);
@@ -88,11 +88,14 @@ unsigned quant_grid(const QuantConfig& config, const RowExtent& rows, int reside
   const std::int64_t blocks =
       std::min(bound, (bound + slabs * (tiling.block_rows - 1)) / tiling.block_rows);
   const std::int64_t runs = ceil_div(blocks * tiling.tiles_per_block(), tiling.tiles_per_run());
-  return std::clamp<std::int64_t>(runs, 1, tiling.padded ? max_grid : resident_ctas);
-}
-
-unsigned quant_shared_bytes(std::int64_t experts) {
-  return device::window_count(experts) * sizeof(device::ExpertWindow);
+  const auto grid = std::clamp<std::int64_t>(runs, 1, tiling.padded ? max_grid : resident_ctas);
+  // A plain matrix's rows are known, so warps that would have no tile need not be launched.
+  const std::int64_t busy_warps = ceil_div(runs, grid) * tiling.tiles_per_run();
+  const bool has_idle_warps = rows.experts == 0 && busy_warps < tiling.warps;
+  return {
+      .grid = static_cast<unsigned>(grid),
+      .threads = has_idle_warps ? static_cast<unsigned>(busy_warps) * 32 : config.threads(),
+      .shared_bytes = device::window_count(rows.experts) * unsigned{sizeof(device::ExpertWindow)}};
 }
 
 }  // namespace warpkiln

@@ -43,9 +43,13 @@ struct RowExtent {
   std::int64_t max_rows;
 };
 
-/// CTAs to launch. Any count is correct, because a CTA loops until the rows run out.
-unsigned quant_grid(const QuantConfig& config, const RowExtent& rows, int resident_ctas);
+struct Geometry {
+  unsigned grid;
+  unsigned threads;
+  unsigned shared_bytes;
+};
 
-unsigned quant_shared_bytes(std::int64_t experts);
+/// Any grid is correct, because a CTA loops until the rows run out.
+Geometry quant_geometry(const QuantConfig& config, const RowExtent& rows, int resident_ctas);
 
 }  // namespace warpkiln

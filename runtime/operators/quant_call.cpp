@@ -45,7 +45,7 @@ RowExtent extent_of(const Call& call, const QuantConfig& config) {
   }
   return {.experts = call.masked_m ? slabs : 0,
           .capacity = slabs == 0 ? 0 : capacity,
-          .max_rows = call.hints.max_rows.value_or(slabs * capacity)};
+          .max_rows = call.masked_m ? call.hints.max_rows.value_or(slabs * capacity) : capacity};
 }
 
 void check_scalars(const Call& call) {
@@ -113,10 +113,11 @@ std::optional<QuantLaunch> plan(const QuantConfig& config, const Occupancy& occu
   // The GPU spreads CTAs over all SMs, so only a grid of max_sms CTAs leaves the others free.
   const int sms = call.hints.max_sms.value_or(occupancy.sms);
   const int resident = sms < occupancy.sms ? sms : occupancy.sms * occupancy.ctas_per_sm;
+  const Geometry geometry = quant_geometry(config, extent, resident);
   return QuantLaunch{args,
-                     {.grid = quant_grid(config, extent, resident),
-                      .block = config.threads(),
-                      .shared_bytes = quant_shared_bytes(extent.experts),
+                     {.grid = geometry.grid,
+                      .block = geometry.threads,
+                      .shared_bytes = geometry.shared_bytes,
                       .pdl = call.hints.pdl}};
 }
 

@@ -94,7 +94,7 @@ class RowQuantizer {
       start_loads(place);
       if (!is_guess) return place;
       let_next_kernel_start();
-      if (all_threads(is_current)) return place;
+      if (!schedule_.is_masked() || all_threads(is_current)) return place;
     }
   }
 
@@ -135,7 +135,7 @@ class RowQuantizer {
   RowSchedule<Tiling.block_rows, Tiling.warps,
               Tiling.padded ? Coherence::settled : Coherence::racing>
       schedule_;
-  TileQueue<Tiling.warps, Tiling.tiles_per_run()> queue_;
+  TileQueue<Tiling.tiles_per_run()> queue_;
   Source sources_[pieces]{};
 };
 

@@ -23,6 +23,9 @@ class RowSchedule {
   WARPKILN_DEVICE RowSchedule(const RowCounts& rows, ExpertWindow* windows)
       : rows_(rows), windows_(pinned_shared(windows)), window_count_(window_count(rows.experts)) {}
 
+  /// If not, there are no counts to scan, and the CTA may have any number of warps.
+  WARPKILN_DEVICE bool is_masked() const { return rows_.experts != 0; }
+
   /// Builds the schedule. All threads of the CTA call it, with a barrier since the last find().
   ///
   /// With Coherence::racing it may run before the PDL wait. The rows are then inside the tensors
@@ -72,8 +75,6 @@ class RowSchedule {
   struct Counts {
     int values[experts_per_lane];
   };
-
-  WARPKILN_DEVICE bool is_masked() const { return rows_.experts != 0; }
 
   WARPKILN_DEVICE Counts load_counts(u32 window) const {
     const u32 first = window * window_experts + lane_index() * experts_per_lane;

@@ -9,13 +9,13 @@ namespace warpkiln::device {
 /// CTAs are dealt runs of `Run` numbers in turn, and within a CTA the next number goes to whichever
 /// warp asks first. With a fixed stride instead, warps drift apart and DRAM sees scattered
 /// addresses. A kernel can have one queue, and all of its threads must construct it.
-template <u32 Warps, u32 Run>
+template <u32 Run>
 class TileQueue {
  public:
   WARPKILN_DEVICE TileQueue() {
     __shared__ u32 next_ticket;
     next_ticket_ = pinned_shared(&next_ticket);
-    if (threadIdx.x == 0) next_ticket = Warps;
+    if (threadIdx.x == 0) next_ticket = blockDim.x / warp_size;
     __syncthreads();
   }
 

@@ -57,7 +57,7 @@ TEST_CASE("other targets and GPUs are refused by name") {
 
 TEST_CASE("the grid follows the mode and the bound") {
   const auto grid = [](const char* mode, const RowExtent& rows) {
-    return quant_grid(QuantConfig::from(resolve({{"GRID_MODE", mode}})), rows, 132);
+    return quant_geometry(QuantConfig::from(resolve({{"GRID_MODE", mode}})), rows, 132).grid;
   };
   CHECK(grid("padded", {64, 4096, 24576}) == 24576);
   CHECK(grid("padded", {2, 8, 1000}) == 16);
@@ -65,4 +65,14 @@ TEST_CASE("the grid follows the mode and the bound") {
   CHECK(grid("persistent", {64, 4096, 4}) == 4);
   CHECK(grid("persistent", {0, 3, 3}) == 3);
   CHECK(grid("persistent", {64, 4096, 0}) == 1);
+}
+
+TEST_CASE("a small plain matrix launches only the warps that have a tile") {
+  const auto threads = [](const RowExtent& rows) {
+    return quant_geometry(QuantConfig::from(resolve({})), rows, 132).threads;
+  };
+  CHECK(threads({0, 1, 1}) == 4 * 32);
+  CHECK(threads({0, 133, 133}) == 8 * 32);
+  CHECK(threads({0, 5000, 5000}) == 20 * 32);
+  CHECK(threads({64, 8, 1}) == 20 * 32);
 }

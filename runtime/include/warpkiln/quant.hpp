@@ -13,7 +13,7 @@ namespace warpkiln {
 
 /// How to launch. None of these changes the result.
 struct LaunchHints {
-  /// A bound on the real rows, such as T x k. Rows past it are still done.
+  /// A bound on the sum of masked_m, such as T x k. Rows past it are still done.
   std::optional<std::int64_t> max_rows{};
   /// Keeps a persistent grid to this many SMs, to leave the rest to communication.
   std::optional<int> max_sms{};
