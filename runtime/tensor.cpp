@@ -7,28 +7,22 @@
 
 #include "args/quant_args.hpp"
 #include "generator/arithmetic.hpp"
+#include "runtime/scale_columns.hpp"
 #include "warpkiln/errors.hpp"
 
 namespace warpkiln {
 namespace {
 
-struct DTypeFacts {
-  std::string_view name;
-  std::size_t size;
-};
-
 // In the order of the enumerators.
-constexpr std::array<DTypeFacts, 6> dtypes{
-    {{"bf16", 2}, {"fp16", 2}, {"fp32", 4}, {"fp8", 1}, {"int32", 4}, {"int64", 8}}};
+constexpr std::array<std::string_view, 6> dtype_names{"bf16", "fp16",  "fp32",
+                                                      "fp8",  "int32", "int64"};
 
 /// Columns of scales start on 16 bytes, so that TMA can load them.
 constexpr std::int64_t column_alignment = 4;
 
 }  // namespace
 
-std::string_view name_of(DType dtype) { return dtypes.at(static_cast<std::size_t>(dtype)).name; }
-
-std::size_t size_of(DType dtype) { return dtypes.at(static_cast<std::size_t>(dtype)).size; }
+std::string_view name_of(DType dtype) { return dtype_names.at(static_cast<std::size_t>(dtype)); }
 
 Dims::Dims(std::span<const std::int64_t> values) : size_(values.size()) {
   if (size_ > max_rank) {
@@ -57,10 +51,10 @@ Tensor scale_tensor(const void* data, const Dims& values_shape, ScaleLayout layo
         "the values have shape [{}], but must be [M, D] or [E, T, D] with D a multiple of {}",
         fmt::join(values_shape, ", "), device::group_size));
   }
-  const bool is_packed = layout == ScaleLayout::packed;
+  const auto columns = ScaleColumns::of(values_shape[rank - 1], layout);
   Dims shape = values_shape;
-  shape[rank - 1] = ceil_div(values_shape[rank - 1] / device::group_size, is_packed ? 4 : 1);
-  Tensor scales = Tensor::contiguous(data, is_packed ? DType::int32 : DType::fp32, shape);
+  shape[rank - 1] = columns.count;
+  Tensor scales = Tensor::contiguous(data, columns.dtype, shape);
   if (layout != ScaleLayout::row_major) {
     const std::int64_t column = round_up(shape[rank - 2], column_alignment);
     scales.strides[rank - 1] = column;

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "runtime/operators/tensor_check.hpp"
+#include "runtime/scale_columns.hpp"
 
 namespace warpkiln {
 namespace {
@@ -60,30 +61,33 @@ void check_scalars(const Call& call) {
 device::QuantArgs check_tensors(const Call& call, const QuantConfig& config,
                                 const RowExtent& extent) {
   const bool is_masked = call.masked_m.has_value();
-  const std::size_t last = call.input.shape.size() - 1;
-  Dims q_shape = call.input.shape;
-  q_shape[last] = config.d;
-  Dims input_shape = q_shape;
-  input_shape[last] *= call.is_gated ? 2 : 1;
+  const std::span rows_shape(call.input.shape.begin(), call.input.shape.end() - 1);
   const std::string_view q_names = is_masked ? "[E, T, D]" : "[M, D]";
   const std::string_view gated_names = is_masked ? "[E, T, 2 D]" : "[M, 2 D]";
-  const Tensor expected_scales = scale_tensor(nullptr, q_shape, config.scale_layout);
+  const auto scale_columns = ScaleColumns::of(config.d, config.scale_layout);
 
-  const CheckedTensor input(call.operation, call.input_name, call.input,
-                            {.dtype = DType::bf16,
-                             .shape = input_shape,
-                             .shape_names = call.is_gated ? gated_names : q_names,
-                             .alignment = vector_bytes});
-  const CheckedTensor q(call.operation, "q", call.q,
-                        {.dtype = DType::fp8,
-                         .shape = q_shape,
-                         .shape_names = q_names,
-                         .alignment = vector_bytes,
-                         .is_written = true});
-  const CheckedTensor scales(call.operation, "scales", call.scales,
-                             {.dtype = expected_scales.dtype,
-                              .shape = expected_scales.shape,
-                              .shape_names = name_of(config.scale_layout),
+  const CheckedTensor input(call.input, {.operation = call.operation,
+                                         .argument = call.input_name,
+                                         .dtype = DType::bf16,
+                                         .leading_extents = rows_shape,
+                                         .last_extent = call.is_gated ? 2 * config.d : config.d,
+                                         .shape_names = call.is_gated ? gated_names : q_names,
+                                         .alignment = vector_bytes});
+  const CheckedTensor q(call.q, {.operation = call.operation,
+                                 .argument = "q",
+                                 .dtype = DType::fp8,
+                                 .leading_extents = rows_shape,
+                                 .last_extent = config.d,
+                                 .shape_names = q_names,
+                                 .alignment = vector_bytes,
+                                 .is_written = true});
+  const CheckedTensor scales(call.scales,
+                             {.operation = call.operation,
+                              .argument = "scales",
+                              .dtype = scale_columns.dtype,
+                              .leading_extents = rows_shape,
+                              .last_extent = scale_columns.count,
+                              .shape_names = "that of scale_tensor()",
                               .is_column_major = config.scale_layout != ScaleLayout::row_major,
                               .is_written = true});
   q.require_apart_from(input);
@@ -93,10 +97,11 @@ device::QuantArgs check_tensors(const Call& call, const QuantConfig& config,
   device::RowCounts rows{nullptr, static_cast<int>(extent.experts),
                          static_cast<int>(extent.capacity)};
   if (is_masked) {
-    const Dims counts_shape{extent.experts};
-    const CheckedTensor counts(
-        call.operation, "masked_m", *call.masked_m,
-        {.dtype = DType::int32, .shape = counts_shape, .shape_names = "[E]"});
+    const CheckedTensor counts(*call.masked_m, {.operation = call.operation,
+                                                .argument = "masked_m",
+                                                .dtype = DType::int32,
+                                                .last_extent = extent.experts,
+                                                .shape_names = "[E]"});
     q.require_apart_from(counts);
     scales.require_apart_from(counts);
     rows.counts = static_cast<const int*>(counts.rows().data);

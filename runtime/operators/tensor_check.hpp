@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "args/quant_args.hpp"
@@ -14,8 +15,11 @@ namespace warpkiln {
 
 /// What an operator needs of a vector, a matrix or a stack of matrices.
 struct TensorRule {
+  std::string_view operation;
+  std::string_view argument;
   DType dtype;
-  const Dims& shape;
+  std::span<const std::int64_t> leading_extents{};
+  std::int64_t last_extent;
   std::string_view shape_names;  ///< "[E, T, D]".
   bool is_column_major = false;
   /// In bytes, a power of two: of the pointer, and of each stride but the contiguous one.
@@ -23,22 +27,104 @@ struct TensorRule {
   bool is_written = false;
 };
 
-/// A tensor that has passed its rule. Checking allocates only to throw.
+enum class TensorFault {
+  memory,
+  dtype,
+  shape,
+  stride_count,
+  null_pointer,
+  pointer_alignment,
+  not_contiguous,
+  stride_range,
+  stride_alignment,
+  overlaps_itself,
+};
+
+[[noreturn]] void refuse(const Tensor& tensor, const TensorRule& rule, TensorFault fault);
+
+/// A tensor that has passed its rule. The checks run at every launch, so they are inline, where
+/// the rule's constants fold away, and the messages are not.
 class CheckedTensor {
  public:
-  CheckedTensor(std::string_view operation, std::string_view argument, const Tensor& tensor,
-                const TensorRule& rule);
+  [[gnu::always_inline]] CheckedTensor(const Tensor& tensor, const TensorRule& rule)
+      : operation_(rule.operation), argument_(rule.argument) {
+    const auto& leading = rule.leading_extents;
+    bool has_shape = tensor.shape.size() == leading.size() + 1 &&
+                     tensor.shape[leading.size()] == rule.last_extent;
+    bool is_empty = rule.last_extent == 0;
+    for (std::size_t axis = 0; axis < leading.size(); ++axis) {
+      has_shape = has_shape && tensor.shape[axis] == leading[axis];
+      is_empty = is_empty || leading[axis] == 0;
+    }
+    if (tensor.memory != Memory::gpu) refuse(tensor, rule, TensorFault::memory);
+    if (tensor.dtype != rule.dtype) refuse(tensor, rule, TensorFault::dtype);
+    if (!has_shape) refuse(tensor, rule, TensorFault::shape);
+    if (tensor.strides.size() != tensor.shape.size())
+      refuse(tensor, rule, TensorFault::stride_count);
+    if (!is_empty) check_memory(tensor, rule);
+  }
 
   const device::StridedRows& rows() const { return rows_; }
 
   /// Refuses a tensor whose span of memory meets that of `other`.
-  void require_apart_from(const CheckedTensor& other) const;
+  void require_apart_from(const CheckedTensor& other) const {
+    if (begin_ < other.end_ && other.begin_ < end_) {
+      refuse_overlap(operation_, argument_, other.argument_);
+    }
+  }
 
  private:
-  [[noreturn]] void fail(std::string_view problem) const { refuse(operation_, argument_, problem); }
+  /// More than a GPU can address.
+  static constexpr std::int64_t max_span = std::int64_t{1} << 48;
 
-  void check_description(const Tensor& tensor, const TensorRule& rule) const;
-  void check_memory(const Tensor& tensor, const TensorRule& rule);
+  struct Axis {
+    std::int64_t extent = 1;
+    std::int64_t stride = 0;
+  };
+
+  /// Counted from the last. The stride of an axis of one element means nothing, and reads as 0.
+  static Axis axis_from_end(const Tensor& tensor, std::size_t index) {
+    if (index >= tensor.shape.size()) return {};
+    const std::size_t axis = tensor.shape.size() - 1 - index;
+    return {tensor.shape[axis], tensor.shape[axis] > 1 ? tensor.strides[axis] : 0};
+  }
+
+  [[noreturn]] static void refuse_overlap(std::string_view operation, std::string_view argument,
+                                          std::string_view other);
+
+  [[gnu::always_inline]] void check_memory(const Tensor& tensor, const TensorRule& rule) {
+    const auto address = reinterpret_cast<std::uintptr_t>(tensor.data);
+    if (address == 0) refuse(tensor, rule, TensorFault::null_pointer);
+    if ((address & (rule.alignment - 1)) != 0) refuse(tensor, rule, TensorFault::pointer_alignment);
+
+    const Axis inner = axis_from_end(tensor, rule.is_column_major ? 1 : 0);
+    const Axis middle = axis_from_end(tensor, rule.is_column_major ? 0 : 1);
+    const Axis outer = axis_from_end(tensor, 2);
+    if (inner.extent > 1 && inner.stride != 1) refuse(tensor, rule, TensorFault::not_contiguous);
+
+    const auto element_size = static_cast<std::int64_t>(size_of(rule.dtype));
+    std::int64_t span = inner.extent;
+    const auto add_axis = [&](Axis axis) {
+      if (axis.extent == 1) return;
+      std::int64_t reach = 0;
+      if (axis.stride < 0 || __builtin_mul_overflow(axis.extent - 1, axis.stride, &reach) ||
+          reach > max_span) {
+        refuse(tensor, rule, TensorFault::stride_range);
+      }
+      if ((axis.stride * element_size & (rule.alignment - 1)) != 0) {
+        refuse(tensor, rule, TensorFault::stride_alignment);
+      }
+      if (rule.is_written && axis.stride < span) refuse(tensor, rule, TensorFault::overlaps_itself);
+      span += reach;
+    };
+    const bool is_in_order = middle.stride <= outer.stride;
+    add_axis(is_in_order ? middle : outer);
+    add_axis(is_in_order ? outer : middle);
+
+    rows_ = {const_cast<void*>(tensor.data), outer.stride, middle.stride};
+    begin_ = address;
+    end_ = address + span * element_size;
+  }
 
   std::string_view operation_;
   std::string_view argument_;

@@ -4,6 +4,7 @@
 #include "generator/arithmetic.hpp"
 #include "generator/declaration.hpp"
 #include "generator/format_names.hpp"
+#include "runtime/scale_columns.hpp"
 #include "tools/gpu/probes.hpp"
 #include "tools/workloads/quant_trial.hpp"
 #include "tools/workloads/routing.hpp"
@@ -85,8 +86,7 @@ Verdict check(const Runtime& runtime, const QuantProblem& problem, const Paramet
 
 std::int64_t bytes(const QuantProblem& problem, std::int64_t rows) {
   const QuantConfig config = problem.config();
-  const std::int64_t scale_words =
-      scale_tensor(nullptr, {1, config.d}, config.scale_layout).shape[1];
+  const std::int64_t scale_words = ScaleColumns::of(config.d, config.scale_layout).count;
   return rows * (std::int64_t{config.d} * (problem.is_gated ? 5 : 3) + scale_words * 4);
 }
 

@@ -15,7 +15,11 @@ namespace warpkiln {
 enum class DType { bf16, fp16, fp32, fp8, int32, int64 };
 
 std::string_view name_of(DType dtype);
-std::size_t size_of(DType dtype);
+
+constexpr std::size_t size_of(DType dtype) {
+  constexpr std::array<std::size_t, 6> sizes{2, 2, 4, 1, 4, 8};
+  return sizes.at(static_cast<std::size_t>(dtype));
+}
 
 enum class Memory { gpu, host };
 
