@@ -20,8 +20,10 @@ Digest Program::key() const {
 
 Program make_program(const Template& kernel, const Parameters& given, const Target& target) {
   const Parameters resolved = kernel.resolve(given);
+  std::string label = fmt::format("{} {}", kernel.name(), target.name);
+  if (!resolved.empty()) label += ' ' + to_string(resolved);
   return {.entry = kernel.name(),
-          .label = fmt::format("{} {} {}", kernel.name(), target.name, to_string(resolved)),
+          .label = std::move(label),
           .source = render(kernel, resolved),
           .target = &target,
           // --minimal leaves out textures and the device runtime; ptxas reports its resources.

@@ -86,6 +86,11 @@ fs::path CacheFolder::entry_path(std::string_view key, int cuda_major) const {
 
 std::optional<DecodedEntry> CacheFolder::read(const fs::path& file) const {
   require_usable();
+  std::error_code unknown_size;  // Reading will say why.
+  if (fs::file_size(file, unknown_size) > max_entry_bytes && !unknown_size) {
+    return DecodedEntry{EntryState::damaged,
+                        fmt::format("larger than {} MiB", max_entry_bytes >> 20)};
+  }
   const auto bytes = read_file(file, max_entry_bytes);
   if (!bytes) return std::nullopt;
   DecodedEntry decoded = decode_entry(*bytes);

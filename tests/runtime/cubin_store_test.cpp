@@ -125,6 +125,7 @@ TEST_CASE("a bad entry is rebuilt and replaced") {
     bytes[bytes.size() / 2] ^= 1;
     write_bytes(cache.entry(), bytes);
   }
+  SECTION("absurdly large") { fs::resize_file(cache.entry(), max_entry_bytes + 1); }
   SECTION("another key's") {
     cache.load(2);
     fs::rename(cache.entry(2), cache.entry());

@@ -134,3 +134,10 @@ TEST_CASE("sizes past the limits are refused") {
   CHECK_ERROR(plan(masked(8193, 1)), InvalidArgument, "at most 8192 experts");
   CHECK_ERROR(plan(masked(8192, 1 << 20)), InvalidArgument, "at most 2^36 values");
 }
+
+TEST_CASE("tuning adds to a shape and cannot contradict it") {
+  const SiluMulQuant tuned{.d = 256, .tuning = {{"WARPS", 8}}};
+  CHECK(tuned.parameters().at("WARPS") == Value(8));
+  const SiluMulQuant contradicted{.d = 256, .tuning = {{"D", 512}}};
+  CHECK_ERROR(contradicted.parameters(), InvalidArgument, "D is in tuning");
+}

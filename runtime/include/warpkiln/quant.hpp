@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "warpkiln/errors.hpp"
 #include "warpkiln/formats.hpp"
 #include "warpkiln/runtime.hpp"
 #include "warpkiln/tensor.hpp"
@@ -79,7 +80,12 @@ struct QuantShape {
                    {"SCALE_FORMAT", name_of(scale_format)},
                    {"SCALE_LAYOUT", name_of(scale_layout)},
                    {"GRID_MODE", name_of(grid_mode)}};
-    all.insert(tuning.begin(), tuning.end());
+    for (const auto& choice : tuning) {
+      if (!all.insert(choice).second) {
+        throw InvalidArgument(choice.first +
+                              " is in tuning, but must be set through its own field");
+      }
+    }
     return all;
   }
 };
