@@ -57,7 +57,7 @@ foreach(tool memcheck racecheck synccheck initcheck)
   set_tests_properties("${name}" PROPERTIES SKIP_RETURN_CODE ${skipped} TIMEOUT 900 ENVIRONMENT "${test_cache}")
 endforeach()
 
-find_program(PYTEST NAMES pytest pytest-3 REQUIRED)
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 foreach(file cli/test_cache cli/test_gpu cli/test_usage cli/test_variants install/test_install)
   add_test(NAME "pytest: ${file}" COMMAND "${PYTEST}" -q -p no:cacheprovider
                                           "${CMAKE_CURRENT_SOURCE_DIR}/${file}.py")
