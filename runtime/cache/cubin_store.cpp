@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::chrono::milliseconds poll_interval{2};
 
-std::optional<Cubin> read_sound(const CacheFolder& folder, const std::string& key, int major) {
-  auto decoded = folder.read(folder.entry_path(key, major));
+std::optional<Cubin> read_sound(const CacheFolder& folder, const Digest& key, int major) {
+  auto decoded = folder.read(folder.entry_path(key.hex(), major));
   if (!decoded || decoded->state != EntryState::sound) return std::nullopt;
   return std::move(decoded->entry.cubin);
 }
@@ -46,12 +46,11 @@ LockAttempt attempt_lock(const CacheFolder& folder, const std::string& key) {
 
 }  // namespace
 
-std::optional<Cubin> CubinStore::compile_unless_found(const Program& program,
+std::optional<Cubin> CubinStore::compile_unless_found(const Program& program, const Digest& key,
                                                       const std::function<bool()>& look_up,
                                                       const ErrorHandler& on_publish_error) const {
   if (look_up()) return std::nullopt;
   const Nvrtc& compiler = Nvrtc::instance();
-  const Digest key = program.key();
   const auto deadline = std::chrono::steady_clock::now() + options_.lock_wait;
   while (true) {
     const LockAttempt attempt = attempt_lock(folder_, key.hex());
@@ -70,7 +69,7 @@ std::optional<Cubin> CubinStore::compile_unless_found(const Program& program,
 }
 
 Origin CubinStore::load(const Program& program, const std::function<void(const Cubin&)>& use) {
-  const std::string key = program.key().hex();
+  const Digest key = program.key();
   std::set<std::string> rejected;
   const auto use_entry = [&](int major) {
     std::optional<Cubin> cubin;
@@ -88,7 +87,7 @@ Origin CubinStore::load(const Program& program, const std::function<void(const C
   };
   const std::vector<int> majors = loadable_cuda_majors();
   const auto fresh = compile_unless_found(
-      program, [&] { return std::any_of(majors.begin(), majors.end(), use_entry); },
+      program, key, [&] { return std::any_of(majors.begin(), majors.end(), use_entry); },
       [&](const CacheError& error) { warn_once(error); });
   if (!fresh) return Origin::disk;
   use(*fresh);
@@ -96,7 +95,7 @@ Origin CubinStore::load(const Program& program, const std::function<void(const C
 }
 
 WarmResult CubinStore::warm(const Program& program) const {
-  const std::string key = program.key().hex();
+  const Digest key = program.key();
   const std::optional<Version> compiler = compiler_version();
   const std::vector<int> majors = compiler ? std::vector{compiler->major} : loadable_cuda_majors();
   std::optional<Cubin> found;
@@ -105,9 +104,9 @@ WarmResult CubinStore::warm(const Program& program) const {
     return found && !(compiler && found->compiler.is_before(*compiler));
   };
   const auto fresh = compile_unless_found(
-      program, [&] { return std::any_of(majors.begin(), majors.end(), is_current); },
+      program, key, [&] { return std::any_of(majors.begin(), majors.end(), is_current); },
       [](const CacheError& error) { throw error; });
-  return {fresh ? Origin::compiler : Origin::disk, key, (fresh ? fresh : found)->resources};
+  return {fresh ? Origin::compiler : Origin::disk, key.hex(), (fresh ? fresh : found)->resources};
 }
 
 void CubinStore::warn_once(const CacheError& error) {

@@ -30,7 +30,7 @@ class CubinStore {
   using ErrorHandler = std::function<void(const CacheError&)>;
 
   /// The fresh cubin, or nothing if `look_up` succeeded first.
-  std::optional<Cubin> compile_unless_found(const Program& program,
+  std::optional<Cubin> compile_unless_found(const Program& program, const Digest& key,
                                             const std::function<bool()>& look_up,
                                             const ErrorHandler& on_publish_error) const;
 

@@ -37,9 +37,6 @@ class CacheFolder {
   /// Throws if there is no folder, or if others could plant code in the default one.
   void require_usable() const;
 
-  /// Makes the folder and its parents, if need be.
-  void create() const;
-
   std::filesystem::path entry_path(std::string_view key, int cuda_major) const;
 
   /// Nothing if there is no such file. An entry under another entry's name is damaged.
@@ -50,6 +47,9 @@ class CacheFolder {
   std::optional<FileLock> try_lock(std::string_view key) const;
 
  private:
+  /// Makes the folder and its parents, if need be.
+  void create() const;
+
   std::filesystem::path path_;
   bool is_default_ = false;
 };

@@ -73,6 +73,11 @@ std::vector<CacheFile> survey(const CacheFolder& folder) {
   return files;
 }
 
+std::ptrdiff_t count_in_state(const std::vector<CacheFile>& files, State state) {
+  return std::count_if(files.begin(), files.end(),
+                       [&](const CacheFile& file) { return file.state == state; });
+}
+
 std::vector<CacheFile> prune(const CacheFolder& folder,
                              std::optional<std::chrono::hours> older_than) {
   std::vector<CacheFile> files = survey(folder);

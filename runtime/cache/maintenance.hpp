@@ -35,6 +35,8 @@ struct CacheFile {
 /// Reads and verifies every file, in the order of their descriptions. Changes nothing.
 std::vector<CacheFile> survey(const CacheFolder& folder);
 
+std::ptrdiff_t count_in_state(const std::vector<CacheFile>& files, CacheFile::State state);
+
 /// Deletes damaged entries and what dead processes left behind; with `older_than`, also the other
 /// entries that were written at least that long ago. Returns what it deleted.
 std::vector<CacheFile> prune(const CacheFolder& folder,

@@ -11,8 +11,6 @@ using namespace warpkiln::tools;
 
 namespace {
 
-constexpr std::size_t group = 128;
-
 struct GateUp {
   float gate;
   float up;
@@ -21,8 +19,8 @@ struct GateUp {
 /// A row in which each group repeats one pair.
 std::vector<Bf16> row_of(const std::vector<GateUp>& groups) {
   std::vector<Bf16> row;
-  for (const GateUp& pair : groups) row.insert(row.end(), group, to_bf16(pair.gate));
-  for (const GateUp& pair : groups) row.insert(row.end(), group, to_bf16(pair.up));
+  for (const GateUp& pair : groups) row.insert(row.end(), group_size, to_bf16(pair.gate));
+  for (const GateUp& pair : groups) row.insert(row.end(), group_size, to_bf16(pair.up));
   return row;
 }
 
@@ -41,7 +39,7 @@ QuantTrial run_row(const std::vector<Bf16>& row, const char* format, bool is_gat
 }
 
 float dequantised(const QuantOutput& output, std::size_t column) {
-  return from_fp8(output.codes.at(column)) * output.scales.at(column / group);
+  return from_fp8(output.codes.at(column)) * output.scales.at(column / group_size);
 }
 
 /// Each finite bf16 value once, in order.
@@ -59,8 +57,8 @@ TEST_CASE("the worked examples of the limit") {
   const QuantOutput output =
       run_row(row_of({{20, 20}, {20, -20}, {-20, 1}}), "fp32", true, 10).output();
   CHECK(dequantised(output, 0) == Approx(99.995).epsilon(1e-5));
-  CHECK(dequantised(output, group) == Approx(-99.995).epsilon(1e-5));
-  CHECK(dequantised(output, 2 * group) == Approx(-4.1e-8).epsilon(0.01));
+  CHECK(dequantised(output, group_size) == Approx(-99.995).epsilon(1e-5));
+  CHECK(dequantised(output, 2 * group_size) == Approx(-4.1e-8).epsilon(0.01));
 }
 
 TEST_CASE("without a limit nothing is clamped") {
@@ -80,7 +78,7 @@ TEST_CASE("a NaN stays a NaN and harms nothing else") {
   const bool is_gated = GENERATE(true, false);
   const std::optional<float> limit = GENERATE(std::optional<float>(), std::optional<float>(10));
   std::vector<Bf16> row = row_of({{1, 2}, {3, 4}, {5, 6}});
-  row[5] = row[4 * group + 9] = to_bf16(NAN);  // With the activation: a gate, and an up.
+  row[5] = row[4 * group_size + 9] = to_bf16(NAN);  // With the activation: a gate, and an up.
   const QuantTrial trial =
       run_row(row, GENERATE(as<const char*>(), "fp32", "ue8m0"), is_gated, limit);
   check_right(trial);
@@ -96,7 +94,7 @@ TEST_CASE("an infinity does not become finite and harms no other group") {
   const QuantOutput output =
       run_row(row, GENERATE(as<const char*>(), "fp32", "ue8m0"), is_gated).output();
   CHECK_FALSE(std::isfinite(dequantised(output, 5)));
-  CHECK(dequantised(output, group) == Approx(is_gated ? 448 : 32));
+  CHECK(dequantised(output, group_size) == Approx(is_gated ? 448 : 32));
 }
 
 TEST_CASE("every finite bf16 value as an input and as a gate") {

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 
 #include "runtime/cache/maintenance.hpp"
@@ -19,11 +18,6 @@ constexpr std::array<std::string_view, 4> state_names{"sound", "damaged", "other
 
 std::string_view state_of(const CacheFile& file) {
   return state_names.at(static_cast<std::size_t>(file.state));
-}
-
-std::ptrdiff_t count(const Files& files, State state) {
-  return std::count_if(files.begin(), files.end(),
-                       [&](const CacheFile& file) { return file.state == state; });
 }
 
 std::uintmax_t total_bytes(const Files& files) {
@@ -68,8 +62,8 @@ void print_files(const Files& files) {
 bool report_survey(const Options& options, bool shows_sound) {
   const CacheFolder folder(options.cache_dir);
   Files files = survey(folder);
-  const std::ptrdiff_t sound = count(files, State::sound);
-  const std::ptrdiff_t damaged = count(files, State::damaged);
+  const std::ptrdiff_t sound = count_in_state(files, State::sound);
+  const std::ptrdiff_t damaged = count_in_state(files, State::damaged);
   const std::uintmax_t bytes = total_bytes(files);
   if (!shows_sound) {
     std::erase_if(files, [](const CacheFile& file) { return file.state == State::sound; });

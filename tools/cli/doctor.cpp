@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <functional>
 
 #include "runtime/cache/maintenance.hpp"
@@ -42,15 +41,12 @@ std::string describe_compiler(const Options& options) {
 std::string describe_cache(const Options& options) {
   const CacheFolder folder(options.cache_dir);
   const std::vector<CacheFile> files = survey(folder);
-  const auto count = [&](CacheFile::State state) {
-    return std::count_if(files.begin(), files.end(),
-                         [&](const CacheFile& file) { return file.state == state; });
-  };
   std::filesystem::path existing = folder.path();
   while (access(existing.c_str(), F_OK) != 0) existing = existing.parent_path();
   const bool is_writable = access(existing.c_str(), W_OK) == 0;
   return fmt::format("{}: {} sound and {} damaged entries, {}", folder.path().string(),
-                     count(CacheFile::State::sound), count(CacheFile::State::damaged),
+                     count_in_state(files, CacheFile::State::sound),
+                     count_in_state(files, CacheFile::State::damaged),
                      is_writable ? "writable" : "read-only (a miss compiles in memory)");
 }
 

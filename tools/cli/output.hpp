@@ -19,7 +19,7 @@ void print_json(const Json& json);
 
 using Table = std::vector<std::vector<std::string>>;
 
-/// Aligns the columns; the first row is the heading.
+/// Aligns the columns. No row is longer than the first.
 void print_table(const Table& table, std::string_view indent = "");
 
 /// A counter on standard error, if that is a terminal. Any thread may advance it.

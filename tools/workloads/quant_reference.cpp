@@ -9,7 +9,6 @@
 namespace warpkiln::tools {
 namespace {
 
-constexpr std::size_t group_size = 128;
 constexpr float activation_tolerance = 1e-5F;
 
 /// Codes in the order of their values, with both zeros alike.

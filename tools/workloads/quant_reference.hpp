@@ -11,6 +11,8 @@
 // What quantize and silu_mul_quant should give, on the CPU. Shares no arithmetic with the kernels.
 namespace warpkiln::tools {
 
+constexpr std::size_t group_size = 128;
+
 struct QuantFormula {
   bool is_gated;
   ScaleFormat scale_format;

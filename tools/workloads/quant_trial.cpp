@@ -17,8 +17,6 @@
 namespace warpkiln::tools {
 namespace {
 
-constexpr std::size_t group_size = 128;
-
 /// Normal values, each group with a deviation of its own from 1/64 to 16, so that the scales differ
 /// and a limit of 10 is often reached.
 void fill_row(std::span<Bf16> row, std::uint64_t seed) {
