@@ -5,6 +5,9 @@ warpkiln_library(
   declaration.cpp
   digest.cpp
   formats.cpp
+  kernels/common.cpp
+  kernels/exchange.cpp
+  kernels/grouped_gemm.cpp
   kernels/quant_family.cpp
   kernels/quantize.cpp
   kernels/silu_mul_quant.cpp

@@ -3,7 +3,9 @@
 namespace warpkiln {
 
 const std::vector<KernelDeclaration>& builtin_kernels() {
-  static const std::vector<KernelDeclaration> kernels{declare_quantize(), declare_silu_mul_quant()};
+  static const std::vector<KernelDeclaration> kernels{declare_quantize(), declare_silu_mul_quant(),
+                                                      declare_grouped_gemm(), declare_dispatch(),
+                                                      declare_combine()};
   return kernels;
 }
 

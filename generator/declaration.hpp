@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "generator/schema.hpp"
+#include "generator/target.hpp"
 
 namespace warpkiln {
 
@@ -16,15 +17,20 @@ struct KernelDeclaration {
   std::vector<Axis> space;
   /// Raise it when a change to the kernel could make an old tuning record a bad choice.
   int revision;
+  bool needs_hopper = false;
 
   const std::string& name() const { return schema.owner; }
+  bool runs_on(const Target& target) const { return !needs_hopper || target.name == "sm_90a"; }
 };
 
 const std::vector<KernelDeclaration>& builtin_kernels();
 
 const KernelDeclaration& find_kernel(std::string_view name);
 
-// One file in kernels/ each.
+// Defined in kernels/.
+KernelDeclaration declare_combine();
+KernelDeclaration declare_dispatch();
+KernelDeclaration declare_grouped_gemm();
 KernelDeclaration declare_quantize();
 KernelDeclaration declare_silu_mul_quant();
 

@@ -24,4 +24,16 @@ Enum choice_of(const Parameters& parameters, std::string_view parameter,
   return static_cast<Enum>(found - names.begin());
 }
 
+inline ScaleFormat scale_format_of(const Parameters& parameters) {
+  return choice_of<ScaleFormat>(parameters, "SCALE_FORMAT", scale_format_names);
+}
+
+inline ScaleLayout scale_layout_of(const Parameters& parameters) {
+  return choice_of<ScaleLayout>(parameters, "SCALE_LAYOUT", scale_layout_names);
+}
+
+inline GridMode grid_mode_of(const Parameters& parameters) {
+  return choice_of<GridMode>(parameters, "GRID_MODE", grid_mode_names);
+}
+
 }  // namespace warpkiln

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "generator/definition.hpp"
+#include "warpkiln/errors.hpp"
+
 namespace warpkiln {
 
 Digest Program::key() const {
@@ -19,6 +22,12 @@ Digest Program::key() const {
 
 Program make_program(const Template& kernel, const Parameters& given, const Target& target) {
   const Parameters resolved = kernel.resolve(given);
+  if (const auto* builtin = kernel.definition().declaration;
+      builtin != nullptr && !builtin->runs_on(target)) {
+    throw Unavailable(
+        fmt::format("{} needs a Hopper GPU such as the H100 (sm_90a), but the target is {}",
+                    kernel.name(), target.name));
+  }
   std::string label = fmt::format("{} {}", kernel.name(), target.name);
   if (!resolved.empty()) label += ' ' + to_string(resolved);
   return {

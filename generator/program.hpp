@@ -26,6 +26,7 @@ struct Program {
   Digest key() const;
 };
 
+/// Throws Unavailable for a built-in kernel that the target cannot run.
 Program make_program(const Template& kernel, const Parameters& given, const Target& target);
 
 }  // namespace warpkiln

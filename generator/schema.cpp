@@ -52,6 +52,7 @@ Parameters Schema::with_defaults(const Parameters& given) const {
       complete.emplace(spec.name, spec.default_value.choose(complete));
     }
   }
+  if (normalise) normalise(complete);
   return complete;
 }
 

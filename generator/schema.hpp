@@ -46,7 +46,9 @@ struct Constraint {
 struct Schema {
   std::string owner;
   std::vector<ParameterSpec> parameters;
-  std::vector<Constraint> constraints;
+  std::vector<Constraint> constraints{};
+  /// Resets a parameter that the others leave without effect, so that one kernel has one key.
+  std::function<void(Parameters&)> normalise{};
 
   /// Throws InvalidArgument for an unknown name or a value outside its domain.
   void check(std::string_view name, const Value& value) const;

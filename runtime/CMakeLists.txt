@@ -9,10 +9,13 @@ warpkiln_library(
   cuda/loader.cpp
   cuda/nvrtc.cpp
   cuda/resources.cpp
+  cuda/tensor_map.cpp
   files.cpp
   kernel.cpp
   kernel_interface.cpp
-  operators/quant.cpp
+  operators/exchange_call.cpp
+  operators/gemm_call.cpp
+  operators/handles.cpp
   operators/quant_call.cpp
   operators/tensor_check.cpp
   runtime.cpp

@@ -50,7 +50,7 @@ void Kernel::launch_list(const LaunchConfig& config, std::span<const Argument> a
   };
   CUresult result = attempt();
   if (result == CUDA_ERROR_INVALID_CONTEXT) {  // A thread that has not used CUDA yet.
-    Device(device_).ensure_context();
+    ensure_context();
     result = attempt();
   }
   if (result == CUDA_SUCCESS) return;
@@ -59,8 +59,10 @@ void Kernel::launch_list(const LaunchConfig& config, std::span<const Argument> a
                      result);
 }
 
+void Kernel::ensure_context() const { Device(device_).ensure_context(); }
+
 int Kernel::ctas_per_sm(unsigned threads, unsigned shared_bytes) const {
-  Device(device_).ensure_context();
+  ensure_context();
   int ctas = 0;
   const auto& occupancy = WARPKILN_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor);
   occupancy(&ctas, function_in_context(handle_), static_cast<int>(threads), shared_bytes);

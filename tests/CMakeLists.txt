@@ -39,6 +39,8 @@ warpkiln_test_program(
   generator/space_test.cpp
   runtime/cubin_store_test.cpp
   runtime/entry_test.cpp
+  runtime/exchange_call_test.cpp
+  runtime/gemm_call_test.cpp
   runtime/kernel_interface_test.cpp
   runtime/nvrtc_test.cpp
   runtime/quant_call_test.cpp
@@ -52,8 +54,19 @@ warpkiln_test_program(
 target_link_options(host-tests PRIVATE
                     LINKER:--wrap=open,--wrap=read,--wrap=write,--wrap=flock,--wrap=rename)
 
-warpkiln_test_program(gpu-tests gpu gpu/allocations.cpp gpu/compare_test.cpp gpu/engine_test.cpp
-                      gpu/quant_shapes_test.cpp gpu/quant_values_test.cpp gpu/tuning_test.cpp)
+warpkiln_test_program(
+  gpu-tests
+  gpu
+  gpu/allocations.cpp
+  gpu/compare_test.cpp
+  gpu/engine_test.cpp
+  gpu/exchange_test.cpp
+  gpu/gemm_launch_test.cpp
+  gpu/gemm_test.cpp
+  gpu/layer_test.cpp
+  gpu/quant_shapes_test.cpp
+  gpu/quant_values_test.cpp
+  gpu/tuning_test.cpp)
 warpkiln_embed(gpu-tests embedded_test_kernels "${CMAKE_CURRENT_SOURCE_DIR}/gpu/kernels")
 warpkiln_test_program(fork-test gpu gpu/fork_test.cpp)
 

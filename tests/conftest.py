@@ -66,3 +66,14 @@ def has_gpu(tmp_path_factory):
 def needs_gpu(has_gpu):
     if not has_gpu:
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def is_hopper(tmp_path_factory):
+    return Cli(tmp_path_factory.mktemp("target")).json("source", "quantize")["target"] == "sm_90a"
+
+
+@pytest.fixture
+def needs_hopper(needs_gpu, is_hopper):
+    if not is_hopper:
+        pytest.skip("needs a Hopper GPU")

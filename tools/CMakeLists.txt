@@ -4,12 +4,21 @@ add_library(
   gpu/limits.cpp
   gpu/probes.cpp
   precompile.cpp
+  workloads/exchange_trial.cpp
+  workloads/exchange_workload.cpp
+  workloads/expert_weights.cpp
+  workloads/gemm_tensors.cpp
+  workloads/gemm_trial.cpp
+  workloads/gemm_workload.cpp
+  workloads/inputs.cpp
   workloads/number_formats.cpp
   workloads/operator_tuning.cpp
+  workloads/quant_output.cpp
   workloads/quant_reference.cpp
   workloads/quant_tensors.cpp
   workloads/quant_trial.cpp
   workloads/quant_workload.cpp
+  workloads/real_rows.cpp
   workloads/routing.cpp
   workloads/workload.cpp)
 warpkiln_configure(warpkiln_tools)

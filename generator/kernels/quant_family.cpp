@@ -15,7 +15,6 @@ namespace {
 
 using device::QuantTiling;
 
-constexpr int max_width = 131072;
 /// Most padded CTAs only scan and exit, which goes fastest when many fit on an SM.
 constexpr int max_padded_warps = 2;
 /// Keeps the first tile of every warp below 2^32.
@@ -27,7 +26,7 @@ QuantTiling tiling_of(const Parameters& parameters, int warps) {
   return {.groups = groups_of(parameters),
           .block_rows = int_of(parameters, "BLOCK_SIZE_M"),
           .warps = warps,
-          .padded = identifier_of(parameters, "GRID_MODE") == name_of(GridMode::padded)};
+          .padded = grid_mode_of(parameters) == GridMode::padded};
 }
 
 Default default_block_rows() {
@@ -50,28 +49,17 @@ Default default_warps(int persistent_warps) {
 
 Schema quant_schema(const QuantVariant& variant) {
   return {.owner = std::string(variant.name),
-          .parameters = {{"D", std::string(variant.width_summary),
-                          Domain::integers(device::group_size, max_width, device::group_size),
-                          Default::fixed(variant.default_width)},
-                         {"SCALE_FORMAT", "absmax / 448, or that rounded up to a power of two",
-                          Domain::identifiers(scale_format_names),
-                          Default::fixed(name_of(ScaleFormat::fp32))},
-                         {"SCALE_LAYOUT", "how the scales lie in memory",
-                          Domain::identifiers(scale_layout_names),
-                          Default::fixed(name_of(ScaleLayout::col_major))},
-                         {"GRID_MODE", "a CTA for each possible row, or a grid that fits the GPU",
-                          Domain::identifiers(grid_mode_names),
-                          Default::fixed(name_of(GridMode::persistent))},
+          .parameters = {width_parameter("D", std::string(variant.width_summary),
+                                         variant.default_width),
+                         scale_format_parameter(),
+                         scale_layout_parameter(),
+                         grid_mode_parameter(
+                             "a CTA for each possible row, or a grid that fits the GPU"),
                          {"BLOCK_SIZE_M", "rows that a warp takes at once",
                           Domain::one_of({1, 2, 4}), default_block_rows()},
                          {"WARPS", "warps in a CTA", Domain::integers(1, variant.max_warps),
                           default_warps(variant.persistent_warps)}},
-          .constraints = {
-              {"SCALE_LAYOUT=packed needs SCALE_FORMAT=ue8m0", [](const Parameters& parameters) {
-                 const QuantConfig config = QuantConfig::from(parameters);
-                 return config.scale_layout != ScaleLayout::packed ||
-                        config.scale_format == ScaleFormat::ue8m0;
-               }}}};
+          .constraints = {packed_needs_ue8m0()}};
 }
 
 std::vector<Axis> quant_space() {
@@ -88,8 +76,8 @@ QuantBucket QuantBucket::from(const Parameters& recorded) {
 
 QuantConfig QuantConfig::from(const Parameters& resolved) {
   return {.d = int_of(resolved, "D"),
-          .scale_format = choice_of<ScaleFormat>(resolved, "SCALE_FORMAT", scale_format_names),
-          .scale_layout = choice_of<ScaleLayout>(resolved, "SCALE_LAYOUT", scale_layout_names),
+          .scale_format = scale_format_of(resolved),
+          .scale_layout = scale_layout_of(resolved),
           .tiling = tiling_of(resolved, int_of(resolved, "WARPS"))};
 }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "args/quant_tiling.hpp"
-#include "generator/schema.hpp"
+#include "generator/kernels/common.hpp"
 #include "warpkiln/formats.hpp"
 
 // What the kernels built on device/row_quantizer.cuh share: parameters and launch geometry.
@@ -61,12 +61,6 @@ struct QuantBucket {
   Parameters parameters() const { return {{"experts", experts}, {"rows", rows}}; }
 
   bool operator==(const QuantBucket&) const = default;
-};
-
-struct Geometry {
-  unsigned grid;
-  unsigned threads;
-  unsigned shared_bytes;
 };
 
 /// Any grid is correct, because a CTA loops until the rows run out.

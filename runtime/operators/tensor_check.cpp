@@ -54,6 +54,24 @@ void refuse(std::string_view operation, std::string_view argument, std::string_v
   throw InvalidArgument(fmt::format("{}: {} {}", operation, argument, problem));
 }
 
+void refuse_value(std::string_view operation, std::string_view argument,
+                  const std::variant<std::int64_t, float>& value, std::string_view need) {
+  const std::string text = std::visit([](auto number) { return fmt::to_string(number); }, value);
+  refuse(operation, argument, fmt::format("is {}, but must be {}", text, need));
+}
+
+void ShapeCheck::refuse_shape(std::string_view need) const {
+  refuse(operation_, argument_, fmt::format("has shape {}, but {}", text_of(shape_), need));
+}
+
+void ShapeCheck::refuse_rank(std::size_t rank, std::string_view rule) const {
+  refuse_shape(rule.empty() ? fmt::format("must have {} dimensions", rank) : rule);
+}
+
+void ShapeCheck::refuse_experts(std::int64_t most) const {
+  refuse_shape(fmt::format("at most {} experts are allowed", most));
+}
+
 void refuse(const Tensor& tensor, const TensorRule& rule, TensorFault fault) {
   refuse(rule.operation, rule.argument, describe(tensor, rule, fault));
 }

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
+#include <optional>
 #include <span>
 #include <string_view>
+#include <variant>
 
 #include "args/quant_args.hpp"
+#include "runtime/scale_columns.hpp"
 #include "warpkiln/tensor.hpp"
 
 namespace warpkiln {
@@ -12,6 +16,57 @@ namespace warpkiln {
 /// Throws InvalidArgument: "<operation>: <argument> <problem>".
 [[noreturn]] void refuse(std::string_view operation, std::string_view argument,
                          std::string_view problem);
+
+[[noreturn]] void refuse_value(std::string_view operation, std::string_view argument,
+                               const std::variant<std::int64_t, float>& value,
+                               std::string_view need);
+
+/// Else "<argument> is <value>, but must be <need>".
+template <typename Number>
+void require_value(bool holds, std::string_view operation, std::string_view argument, Number value,
+                   std::string_view need) {
+  if (!holds) refuse_value(operation, argument, value, need);
+}
+
+/// The activation's limit as kernels take it: infinity for none.
+inline float checked_limit(std::string_view operation, std::optional<float> limit) {
+  const float value = limit.value_or(std::numeric_limits<float>::infinity());
+  require_value(value > 0, operation, "limit", value, "positive");
+  return value;
+}
+
+/// The shape of the tensor that decides a call's sizes, with its rank checked and nothing negative.
+class ShapeCheck {
+ public:
+  ShapeCheck(std::string_view operation, std::string_view argument, const Tensor& tensor,
+             std::size_t rank, std::string_view rank_rule = {})
+      : operation_(operation), argument_(argument), shape_(tensor.shape) {
+    if (shape_.size() != rank) refuse_rank(rank, rank_rule);
+    for (const std::int64_t extent : shape_) require(extent >= 0, "no extent may be negative");
+  }
+
+  std::int64_t operator[](std::size_t axis) const { return shape_[axis]; }
+
+  /// Else "<argument> has shape [...], but <need>".
+  void require(bool holds, std::string_view need) const {
+    if (!holds) refuse_shape(need);
+  }
+
+  /// Of the first extent.
+  void require_experts(std::int64_t most) const {
+    if (shape_[0] > most) refuse_experts(most);
+  }
+
+  [[noreturn]] void refuse_shape(std::string_view need) const;
+
+ private:
+  [[noreturn]] void refuse_rank(std::size_t rank, std::string_view rule) const;
+  [[noreturn]] void refuse_experts(std::int64_t most) const;
+
+  std::string_view operation_;
+  std::string_view argument_;
+  const Dims& shape_;
+};
 
 inline constexpr std::string_view not_on_gpu = "is in host memory, but must be on the GPU";
 
@@ -27,7 +82,40 @@ struct TensorRule {
   /// In bytes, a power of two: of the pointer, and of each stride but the contiguous one.
   std::int64_t alignment = 4;
   bool is_written = false;
+
+  TensorRule written(bool is_output = true) const {
+    TensorRule rule = *this;
+    rule.is_written = is_output;
+    return rule;
+  }
 };
+
+/// Rows that kernels move 16 bytes at a time.
+inline TensorRule rows_rule(std::string_view operation, std::string_view argument, DType dtype,
+                            std::span<const std::int64_t> rows, std::int64_t width,
+                            std::string_view shape_names) {
+  return {operation, argument, dtype, rows, width, shape_names, false, 16};
+}
+
+/// The scales of such rows.
+inline TensorRule scales_rule(std::string_view operation, std::string_view argument,
+                              std::span<const std::int64_t> rows, std::int64_t width,
+                              ScaleLayout layout) {
+  const auto [dtype, count] = ScaleColumns::of(width, layout);
+  return {operation,
+          argument,
+          dtype,
+          rows,
+          count,
+          "that of scale_tensor()",
+          layout != ScaleLayout::row_major};
+}
+
+/// An int32 for each expert.
+inline TensorRule counts_rule(std::string_view operation, std::string_view argument,
+                              std::int64_t experts) {
+  return {operation, argument, DType::int32, {}, experts, "[E]"};
+}
 
 enum class TensorFault {
   memory,
@@ -68,11 +156,13 @@ class CheckedTensor {
 
   const device::StridedRows& rows() const { return rows_; }
 
-  /// Refuses a tensor whose span of memory meets that of `other`.
-  void require_apart_from(const CheckedTensor& other) const {
+  /// Refuses a tensor whose span of memory meets that of any other.
+  template <typename... Others>
+  void require_apart_from(const CheckedTensor& other, const Others&... others) const {
     if (begin_ < other.end_ && other.begin_ < end_) {
       refuse_overlap(operation_, argument_, other.argument_);
     }
+    (require_apart_from(others), ...);
   }
 
  private:

@@ -5,9 +5,12 @@ find_package(tvm_ffi CONFIG REQUIRED)
 
 add_library(
   warpkiln_python MODULE
+  binding/exchange.cpp
+  binding/gemm.cpp
   binding/interop.cpp
   binding/launch_arguments.cpp
   binding/module.cpp
+  binding/operator_function.cpp
   binding/quant.cpp
   binding/templates.cpp
   binding/timer.cpp)

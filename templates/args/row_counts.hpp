@@ -12,6 +12,12 @@ struct RowCounts {
   int capacity;
 };
 
+/// One matrix of `capacity` rows, with running ends in place of counts. An expert starts at the end
+/// of the one before, rounded up to `alignment`.
+struct RowEnds : RowCounts {
+  unsigned alignment;
+};
+
 constexpr int window_experts = 64;
 
 /// The scanned counts of consecutive experts, as RowSchedule keeps them in shared memory.
@@ -19,6 +25,7 @@ struct alignas(8) ExpertWindow {
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): NVRTC has no std::array
   unsigned ends[window_experts];  ///< Where each expert's real rows end, from the window's start.
   unsigned positions;             ///< The window's rows, with padding.
+  unsigned most_rows;             ///< Of any of its experts.
 };
 
 WARPKILN_HOST_DEVICE constexpr unsigned window_count(unsigned experts) {

@@ -17,6 +17,20 @@ WARPKILN_DEVICE u32 to_fp8x4(float first, float second, float third, float fourt
   return codes;
 }
 
+/// The codes of values / scale, four to a word. `Refine` is for quotients that often lie exactly
+/// between two codes, where a bare reciprocal would round the wrong way.
+template <bool Refine, u32 Words>
+WARPKILN_DEVICE void to_codes(const float (&values)[4 * Words], float scale, u32 (&codes)[Words]) {
+  const float reciprocal = fast_reciprocal(scale);
+  const auto quotient = [&](u32 i) {
+    return Refine ? refined_quotient(values[i], scale, reciprocal) : values[i] * reciprocal;
+  };
+#pragma unroll
+  for (u32 i = 0; i < 4 * Words; i += 4) {
+    codes[i / 4] = to_fp8x4(quotient(i), quotient(i + 1), quotient(i + 2), quotient(i + 3));
+  }
+}
+
 /// The scale that brings `absmax` into FP8's range. It is positive even for a group of zeros.
 template <Identifier Format>
 WARPKILN_DEVICE float group_scale(float absmax) {

@@ -1,10 +1,17 @@
 #pragma once
 
+#include "args/quant_args.hpp"
 #include "device/types.cuh"
 
 // The loads are volatile PTX so that they never become ld.global.nc, which may move above a PDL
 // wait. They carry no cache hint: streaming with evict_first or no_allocate costs 9% on an H100.
 namespace warpkiln::device {
+
+template <typename Element>
+WARPKILN_DEVICE Element* element_at(const StridedRows& rows, u32 expert, u32 row, u32 column) {
+  return static_cast<Element*>(rows.data) + expert * rows.expert_stride + row * rows.stride +
+         column;
+}
 
 enum class Coherence {
   settled,  ///< No one is writing the address.
@@ -26,6 +33,12 @@ WARPKILN_DEVICE void load_global_16_bytes(u32 (&words)[4], const void* address) 
   asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                : "l"(address)
+               : "memory");
+}
+
+WARPKILN_DEVICE void store_global_16_bytes(void* address, const u32 (&words)[4]) {
+  asm volatile("st.global.L1::no_allocate.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address),
+               "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                : "memory");
 }
 

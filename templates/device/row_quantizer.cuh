@@ -13,8 +13,7 @@ namespace warpkiln::device {
 /// Quantises the real rows to FP8, with one scale a group.
 ///
 /// A `Source` makes a piece of 8 consecutive values: load(address) fetches it and evaluate(args,
-/// values) computes it. Its `often_ties` says whether quotients often lie exactly between two
-/// codes, where a bare reciprocal would round the wrong way.
+/// values) computes it. Its `often_ties` says whether quotients need refining; see to_codes().
 template <typename Source, QuantTiling Tiling, Identifier ScaleFormat, Identifier ScaleLayout>
 class RowQuantizer {
  public:
@@ -57,8 +56,7 @@ class RowQuantizer {
   template <typename Element>
   static WARPKILN_DEVICE Element* first_piece(const StridedRows& rows, const Place& place) {
     const u32 column = place.group * group_size + lane_index() % lanes_per_group * piece_size;
-    return static_cast<Element*>(rows.data) + place.expert * rows.expert_stride +
-           place.row * rows.stride + column;
+    return element_at<Element>(rows, place.expert, place.row, column);
   }
 
   WARPKILN_DEVICE Place locate(u32 tile) {
@@ -112,17 +110,12 @@ class RowQuantizer {
 
   WARPKILN_DEVICE void store(const Place& place, float (&values)[pieces][piece_size],
                              float scale) const {
-    constexpr bool refine = Source::often_ties && ScaleFormat == "fp32";
-    const float reciprocal = fast_reciprocal(scale);
     u8* q = first_piece<u8>(args_.q, place);
 #pragma unroll
-    for (float(&piece)[piece_size] : values) {
-#pragma unroll
-      for (float& value : piece) {
-        value = refine ? refined_quotient(value, scale, reciprocal) : value * reciprocal;
-      }
-      store_global_8_bytes(q, to_fp8x4(piece[0], piece[1], piece[2], piece[3]),
-                           to_fp8x4(piece[4], piece[5], piece[6], piece[7]));
+    for (const float(&piece)[piece_size] : values) {
+      u32 codes[2];
+      to_codes<Source::often_ties && ScaleFormat == "fp32">(piece, scale, codes);
+      store_global_8_bytes(q, codes[0], codes[1]);
       q += piece_stride;
     }
     if (lane_index() % lanes_per_group == 0) {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "args/row_counts.hpp"
-#include "device/memory.cuh"
+#include "device/row_layouts.cuh"
 #include "device/warp.cuh"
 
 namespace warpkiln::device {
@@ -12,15 +11,20 @@ struct RowBlock {
   u32 rows_left;  ///< Real rows from first_row on, at least up to the block's end. 0 past the end.
 };
 
+struct RowTotals {
+  u32 blocks;
+  u32 most_rows;  ///< Of any expert.
+};
+
 /// Numbers the real rows of all experts in blocks of `BlockRows`, and finds a block by its number.
 ///
 /// A position counts the rows of all experts in turn, each expert padded to whole blocks. Each
 /// window of experts is scanned by one warp of the CTA; the others wait without taking issue slots.
-template <u32 BlockRows, u32 Warps, Coherence Mode>
+template <u32 BlockRows, u32 Warps, Coherence Mode, typename Rows = RowCounts>
 class RowSchedule {
  public:
   /// `windows` is shared memory for window_count(rows.experts) windows.
-  WARPKILN_DEVICE RowSchedule(const RowCounts& rows, ExpertWindow* windows)
+  WARPKILN_DEVICE RowSchedule(const Rows& rows, ExpertWindow* windows)
       : rows_(rows), windows_(pinned_shared(windows)), window_count_(window_count(rows.experts)) {}
 
   /// If not, there are no counts to scan, and the CTA may have any number of warps.
@@ -53,6 +57,20 @@ class RowSchedule {
     return __all_sync(all_lanes, same);
   }
 
+  /// All lanes of a warp call it. Small blocks have none: their scan must stay short.
+  WARPKILN_DEVICE RowTotals totals() const {
+    static_assert(has_totals);
+    u32 positions = 0;
+    u32 most_rows = 0;
+#pragma unroll 1
+    for (u32 window = lane_index(); window < window_count_; window += warp_size) {
+      positions += windows_[window].positions;
+      most_rows = max(most_rows, windows_[window].most_rows);
+    }
+    return {__reduce_add_sync(all_lanes, positions) / BlockRows,
+            __reduce_max_sync(all_lanes, most_rows)};
+  }
+
   /// All lanes of a warp ask for the same block. Between scans its numbers never decrease.
   WARPKILN_DEVICE RowBlock find(u32 block) {
     const u32 position = block * BlockRows;
@@ -69,7 +87,7 @@ class RowSchedule {
   }
 
  private:
-  enum : u32 { experts_per_lane = window_experts / warp_size };
+  enum : u32 { experts_per_lane = window_experts / warp_size, has_totals = BlockRows >= warp_size };
 
   /// One lane's share of a window.
   struct Counts {
@@ -81,7 +99,7 @@ class RowSchedule {
     Counts counts{};
 #pragma unroll
     for (u32 i = 0; i < experts_per_lane; ++i) {
-      if (first + i < rows_.experts) counts.values[i] = load_global<Mode>(rows_.counts + first + i);
+      if (first + i < rows_.experts) counts.values[i] = count_of<Mode>(rows_, first + i);
     }
     return counts;
   }
@@ -89,9 +107,12 @@ class RowSchedule {
   WARPKILN_DEVICE void scan_window(const Counts& counts, ExpertWindow& window) const {
     u32 ends[experts_per_lane];
     u32 lane_positions = 0;
+    u32 most_rows = 0;
 #pragma unroll
     for (u32 i = 0; i < experts_per_lane; ++i) {
-      ends[i] = lane_positions + min(max(counts.values[i], 0), rows_.capacity);
+      const u32 rows = min(max(counts.values[i], 0), rows_.capacity);
+      most_rows = max(most_rows, rows);
+      ends[i] = lane_positions + rows;
       lane_positions = round_up(ends[i], BlockRows);
     }
     const u32 lane_end = inclusive_sum(lane_positions);
@@ -99,7 +120,10 @@ class RowSchedule {
     for (u32 i = 0; i < experts_per_lane; ++i) {
       window.ends[lane_index() * experts_per_lane + i] = lane_end - lane_positions + ends[i];
     }
-    if (lane_index() == warp_size - 1) window.positions = lane_end;
+    if constexpr (has_totals) most_rows = __reduce_max_sync(all_lanes, most_rows);
+    if (lane_index() < warp_size - 1) return;
+    window.positions = lane_end;
+    if constexpr (has_totals) window.most_rows = most_rows;
   }
 
   WARPKILN_DEVICE RowBlock find_in_window(u32 position) const {
@@ -120,7 +144,7 @@ class RowSchedule {
     return {expert, position - start, rows_left};
   }
 
-  const RowCounts& rows_;
+  const Rows& rows_;
   ExpertWindow* windows_;
   u32 window_count_;
   /// The last warps scan, because they are the least likely to have rows to load.

@@ -6,23 +6,41 @@
 
 namespace warpkiln::device {
 
+/// The word that holds the scale of one group.
+template <Identifier Layout>
+WARPKILN_DEVICE u32* scale_word(const StridedRows& scales, u32 expert, u32 row, u32 group) {
+  u32* const slab = static_cast<u32*>(scales.data) + expert * scales.expert_stride;
+  if constexpr (Layout == "row_major") {
+    return slab + row * scales.stride + group;
+  } else {
+    static_assert(Layout == "col_major" || Layout == "packed");
+    return slab + (Layout == "packed" ? group / 4 : group) * scales.stride + row;
+  }
+}
+
+template <Identifier Layout>
+WARPKILN_DEVICE float scale_in_word(u32 word, u32 group) {
+  if constexpr (Layout == "packed") {
+    // Byte 0 means 2^-127, which is subnormal.
+    word = max((word >> group % 4 * 8 & 0xff) << 23, 1U << 22);
+  }
+  return bit_cast<float>(word);
+}
+
 /// Writes the scale of one group, in a row of `Groups` groups.
 template <Identifier Layout, u32 Groups>
 WARPKILN_DEVICE void store_scale(const StridedRows& scales, u32 expert, u32 row, u32 group,
                                  float scale) {
-  float* const slab = static_cast<float*>(scales.data) + expert * scales.expert_stride;
-  if constexpr (Layout == "row_major") {
-    slab[row * scales.stride + group] = scale;
-  } else if constexpr (Layout == "col_major") {
-    slab[group * scales.stride + row] = scale;
-  } else {
-    static_assert(Layout == "packed");
-    u8* const word = reinterpret_cast<u8*>(slab + group / 4 * scales.stride + row);
-    word[group % 4] = static_cast<u8>(bit_cast<u32>(scale) >> 23);
+  u32* const word = scale_word<Layout>(scales, expert, row, group);
+  if constexpr (Layout == "packed") {
+    u8* const bytes = reinterpret_cast<u8*>(word);
+    bytes[group % 4] = static_cast<u8>(bit_cast<u32>(scale) >> 23);
     if (group == Groups - 1) {
 #pragma unroll
-      for (u32 spare = (Groups - 1) % 4 + 1; spare < 4; ++spare) word[spare] = 0;
+      for (u32 spare = (Groups - 1) % 4 + 1; spare < 4; ++spare) bytes[spare] = 0;
     }
+  } else {
+    *word = bit_cast<u32>(scale);
   }
 }
 

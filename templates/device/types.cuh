@@ -7,7 +7,22 @@ namespace warpkiln::device {
 using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned int;
+using u64 = unsigned long long;
 using i64 = long long;
+
+template <bool TakesFirst, typename First, typename Second>
+struct Choice {
+  using Type = First;
+};
+
+template <typename First, typename Second>
+struct Choice<false, First, Second> {
+  using Type = Second;
+};
+
+/// std::conditional_t.
+template <bool TakesFirst, typename First, typename Second>
+using Choose = typename Choice<TakesFirst, First, Second>::Type;
 
 template <typename To, typename From>
 WARPKILN_DEVICE To bit_cast(From value) {

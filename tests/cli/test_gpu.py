@@ -1,11 +1,30 @@
+from collections import Counter
+
 import pytest
 
 pytestmark = pytest.mark.usefixtures("needs_gpu")
 
 
 def test_check_covers_every_format_layout_and_mode(cli):
-    report = cli.json("check", "ROWS=20", "E=4", "T=16")
-    assert (report["passed"], report["failed"]) == (20, 0)
+    report = cli.json("check", "ROWS=20", "E=4", "T=20")
+    cases = Counter(result["operator"] for result in report["results"])
+    expected = {"quantize": 10, "silu_mul_quant": 10, "dispatch": 5, "combine": 1}
+    if report["target"] == "sm_90a":
+        expected |= {"masked_gemm": 6, "contiguous_gemm": 6, "masked_moe": 12}
+    assert cases == expected
+
+
+def test_without_an_operator_only_those_that_take_the_axes_run(cli):
+    report = cli.json("check", "K=6", "ROWS=20", "E=4", "T=16", "GRID_MODE=padded")
+    assert {result["operator"] for result in report["results"]} == {"quantize", "silu_mul_quant"}
+
+
+@pytest.mark.usefixtures("needs_hopper")
+def test_the_layer_counts_its_flops(cli):
+    shape = ["masked_moe", "H=512", "D=256", "SCALE_LAYOUT=col_major"]
+    (result,) = cli.json("bench", *shape, "ROWS=100", "E=4", "T=64")["results"]
+    assert result["flops"] == 100 * 6 * 512 * 256
+    assert cli.json("warm", *shape)["cached"] == 2, "warm names the kernels that it ran"
 
 
 def test_bench_reports_time_bandwidth_and_floor(cli):

@@ -66,3 +66,23 @@ def test_a_file_that_is_not_records_is_refused_and_kept(cli):
     cli.records.write_text('{"model_type": "qwen3_moe"}')
     assert "left as it is" in cli("tune", *SMALL, status=1).stderr
     assert cli.records.read_text() == '{"model_type": "qwen3_moe"}'
+
+
+@pytest.mark.usefixtures("needs_hopper")
+def test_the_layer_tunes_both_gemms_and_warm_follows_the_records(cli):
+    shape = ["masked_moe", "H=512", "D=128", "SCALE_FORMAT=ue8m0", "SCALE_LAYOUT=packed"]
+    results = cli.json("tune", *shape, "E=4", "T=64", "ROWS=20", "BLOCK_SIZE_M=64")["results"]
+    assert [result["shape"]["EPILOGUE"] for result in results] == ["silu_mul_quant", "bf16"]
+    assert [c["problem"] for result in results for c in result["candidates"]] == [None] * 4
+    stored = json.loads(cli.records.read_text())
+    for record in stored["records"]:
+        record["choice"] = {"BLOCK_SIZE_M": 192}
+    cli.records.write_text(json.dumps(stored))
+    kernels = cli.json("warm", *shape)["kernels"]
+    assert [kernel["parameters"]["BLOCK_SIZE_M"] for kernel in kernels] == [256, 256, 192, 192]
+
+
+@pytest.mark.parametrize("operator", ["dispatch", "combine"])
+def test_the_exchange_operators_tune(cli, operator):
+    (result,) = cli.json("tune", operator, "H=256", "E=4", "T=64", "ROWS=20", "WARPS=8")["results"]
+    assert [candidate["problem"] for candidate in result["candidates"]] == [None] * 2

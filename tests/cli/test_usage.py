@@ -30,6 +30,11 @@ def test_help_shows_the_common_flags(cli, command):
         ("check silu_mul_quant E=2 T=2 ROWS=5", "ROWS must be at most E x T"),
         ("warm quantize SCALE_LAYOUT=packed SCALE_FORMAT=fp32", "packed needs SCALE_FORMAT=ue8m0"),
         ("warm quantize --arch sm_80", "use sm_89, sm_90a, sm_100a or sm_120"),
+        ("warm masked_moe D=192", "masked_moe: D is 192, but must be a multiple of 128"),
+        ("warm masked_moe ROWS=5", 'parameter "ROWS"'),
+        ("warm grouped_gemm N=384 EPILOGUE=silu_mul_quant", "N to be a multiple of 256"),
+        ("bench dispatch ROWS=9 T=8", "ROWS must be at most T"),
+        ("tune masked_moe BLOCK_SIZE_M=100", "BLOCK_SIZE_M is 100"),
         ("tune quantize WARPS=4,64", "WARPS is 64"),
         ("tune quantize --budget -1", "--budget"),
         ("tune quantize --csv --json", "excludes"),
@@ -54,7 +59,13 @@ def test_an_error_is_json_too(cli):
 
 def test_list_gives_domains_and_defaults(cli):
     kernels = {kernel["name"]: kernel for kernel in cli.json("list")["kernels"]}
-    assert set(kernels) == {"quantize", "silu_mul_quant"}
+    assert set(kernels) == {"quantize", "silu_mul_quant", "grouped_gemm", "dispatch", "combine"}
+    assert set(kernels["grouped_gemm"]["operators"]) == {
+        "masked_gemm",
+        "contiguous_gemm",
+        "masked_moe",
+    }
+    assert "EXPECTED_M" in cli("list", "masked_moe").stdout
     width = kernels["silu_mul_quant"]["parameters"][0]
     assert (width["name"], width["default"]) == ("D", 2048)
     assert width["domain"] in cli("list", "silu_mul_quant").stdout

@@ -10,20 +10,52 @@ ALL_CHOICES = [
 MAX_WARPS = {"quantize": 32, "silu_mul_quant": 24}
 
 
-@pytest.mark.parametrize("target", ["sm_89", "sm_90a", "sm_100a", "sm_120"])
-@pytest.mark.parametrize("kernel", MAX_WARPS)
-def test_every_variant_compiles_without_spills(cli, kernel, target):
+@pytest.fixture(params=["sm_89", "sm_90a", "sm_100a", "sm_120"])
+def target(request, cli):
+    target = request.param
     compiler = cli.json("doctor")["checks"][0]["detail"]
     version = tuple(map(int, compiler.split()[1].split(".")))
     if target in ("sm_100a", "sm_120") and version < (12, 8):
         pytest.skip(f"{target} needs NVRTC 12.8")
+    return target
 
-    results = []
-    for axes in (
+
+def compile_without_spills(cli, kernel, target, *sweeps):
+    """Returns how many kernels that was."""
+    results = [
+        r for axes in sweeps for r in cli.json("warm", kernel, "--arch", target, *axes)["kernels"]
+    ]
+    assert [r["parameters"] for r in results if r["local_bytes"] or not r["registers"]] == []
+    return len(results)
+
+
+@pytest.mark.parametrize("kernel", MAX_WARPS)
+def test_every_quantising_variant(cli, kernel, target):
+    sweeps = (
         ["D=2048", *ALL_CHOICES],
         ["D=1408", f"WARPS={MAX_WARPS[kernel]}", *ALL_CHOICES],
         ["D=128,384,768,3072,4224,7168,14336,131072"],
-    ):
-        results += cli.json("warm", kernel, "--arch", target, *axes)["kernels"]
-    assert len(results) == 68
-    assert [r["parameters"] for r in results if r["local_bytes"] or not r["registers"]] == []
+    )
+    assert compile_without_spills(cli, kernel, target, *sweeps) == 68
+
+
+def test_the_exchange_variants(cli, target):
+    sweeps = (["TOP_K=1,8,24", "H=128,7168"], ["ID_TYPE=int32", *ALL_CHOICES[:2]])
+    assert compile_without_spills(cli, "dispatch", target, *sweeps) == 11
+    assert compile_without_spills(cli, "combine", target, ["TOP_K=1,6,22", "WARPS=16"]) == 3
+
+
+def test_the_gemm_variants(cli):
+    epilogues = "EPILOGUE=bf16,silu_mul_quant"
+    sweeps = (
+        [epilogues, "ROW_LAYOUT=masked,contiguous", *ALL_CHOICES[:3]],
+        [epilogues, "BLOCK_SIZE_M=64,128,192"],
+        [epilogues, "N=64,256,2816,28672", "K=128,7168"],
+    )
+    assert compile_without_spills(cli, "grouped_gemm", "sm_90a", *sweeps) == 56
+
+
+@pytest.mark.parametrize("other", ["sm_89", "sm_100a", "sm_120"])
+def test_the_gemm_names_the_gpu_that_it_needs(cli, other):
+    message = cli("warm", "masked_moe", "--arch", other, status=1).stderr
+    assert f"needs a Hopper GPU such as the H100 (sm_90a), but the target is {other}" in message

@@ -19,10 +19,13 @@ namespace warpkiln::testing {
 
 /// A runtime on the GPU, with a current context. Without a GPU it ends the process with the status
 /// that CTest reports as skipped.
-inline Runtime gpu_runtime(const RuntimeOptions& options = {}) {
+inline Runtime gpu_runtime(const RuntimeOptions& options = {},
+                           std::string_view needed_target = {}) {
   try {
     const Device device = Device::current();
-    device.target();
+    if (device.target().name != needed_target && !needed_target.empty()) {
+      throw Unavailable("the test needs another GPU");
+    }
     device.ensure_context();
   } catch (const Unavailable& error) {
     std::fprintf(stderr, "skipped: %s\n", error.what());
@@ -31,7 +34,8 @@ inline Runtime gpu_runtime(const RuntimeOptions& options = {}) {
   return Runtime(options);
 }
 
-inline void check_right(const tools::QuantTrial& trial) {
+template <typename Trial>
+void check_right(const Trial& trial) {
   const tools::Verdict verdict = trial.verify();
   INFO(verdict.detail);
   CHECK(verdict.passed);

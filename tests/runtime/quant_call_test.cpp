@@ -1,20 +1,16 @@
 #include "runtime/operators/quant_call.hpp"
 
-#include <bit>
 #include <cmath>
 #include <limits>
 
+#include "tests/support/address.hpp"
 #include "tests/support/catch.hpp"
 #include "warpkiln/errors.hpp"
 
 using namespace warpkiln;
+using testing::address;
 
 namespace {
-
-/// Planning never follows a pointer, so the tensors need no memory.
-const void* address(std::uintptr_t region, std::uintptr_t offset = 0) {
-  return std::bit_cast<const void*>((region << 44) + offset);
-}
 
 SiluMulQuantArgs masked(std::int64_t experts = 4, std::int64_t capacity = 6, std::int64_t d = 256) {
   return {.gateup = Tensor::contiguous(address(1), DType::bf16, {experts, capacity, 2 * d}),

@@ -45,3 +45,14 @@ TEST_CASE("a tunable axis replaces its values in the space") {
   CHECK(jobs[0].kernel.choices(jobs[0].shape).size() == 3);
   CHECK_ERROR(plan("quantize", {"WARPS=33"}), InvalidArgument, "WARPS is 33");
 }
+
+TEST_CASE("the layer has a job for each GEMM and is guarded against a wrong hint") {
+  const auto jobs = plan("masked_moe", {"H=7168", "ROWS=384", "E=32"});
+  REQUIRE(jobs.size() == 2);
+  CHECK(jobs[0].shape.at("K") == Value(7168));
+  CHECK(jobs[1].shape.at("N") == Value(7168));
+  CHECK(to_string(jobs[0].bucket) == "expected_m=16 experts=32");
+  const auto guards = jobs[0].workload->lookalikes(jobs[0].cases.front());
+  CHECK(guards.back().at("ROWS") == Value(4 * 384));
+  for (const Parameters& guard : guards) CHECK(jobs[0].workload->bucket(guard) == jobs[0].bucket);
+}

@@ -13,7 +13,7 @@
 namespace warpkiln::tools {
 
 struct OperatorRequest {
-  std::span<const Workload> workloads;
+  std::vector<const Workload*> workloads;
   Axes axes;
 };
 
@@ -48,7 +48,8 @@ struct Options {
   /// A built-in kernel, or a file if the word has a dot or a slash.
   Template kernel_template() const;
 
-  /// All operators, if the first word is left out or is an axis.
+  /// An operator, or those of a kernel, or all if the first word is left out or is an axis. Of
+  /// several, only those that take the axes and that the GPU can run.
   OperatorRequest operators() const;
 };
 

@@ -38,42 +38,76 @@ void print_specs(Specs specs) {
   print_table(table, "  ");
 }
 
+/// An operator that has a name of its own has parameters of its own too.
+Specs axes_of(const Workload& workload) {
+  return workload.name() == workload.kernel ? workload.inputs() : Specs(workload.schema.parameters);
+}
+
+std::vector<std::string> rules_of(const KernelDeclaration& kernel) {
+  std::vector<std::string> rules;
+  rules.reserve(kernel.schema.constraints.size());
+  for (const Constraint& rule : kernel.schema.constraints) rules.push_back(rule.description);
+  return rules;
+}
+
+Json kernel_json(const KernelDeclaration& kernel) {
+  const std::vector<const Workload*> operators = find_workloads(kernel.name());
+  Json axes = Json::object();
+  for (const Workload* workload : operators) {
+    axes[workload->name()] = specs_json(workload->schema.parameters, workload->schema.resolve({}));
+  }
+  const Workload& first = *operators.front();
+  return {{"name", kernel.name()},
+          {"summary", kernel.summary},
+          {"parameters", specs_json(kernel.schema.parameters, kernel.schema.resolve({}))},
+          {"constraints", rules_of(kernel)},
+          {"space", space_json(kernel.space)},
+          {"workload", specs_json(first.inputs(), first.schema.resolve({}))},
+          {"operators", axes}};
+}
+
+/// In full, if `asked` names the kernel or one of its operators.
+void print_kernel(const KernelDeclaration& kernel, std::string_view asked) {
+  fmt::print("{}: {}\n", kernel.name(), kernel.summary);
+  print_specs(kernel.schema.parameters);
+  for (const std::string& rule : rules_of(kernel)) fmt::print("  {}.\n", rule);
+  if (asked.empty()) {
+    for (const Workload* workload : find_workloads(kernel.name())) {
+      if (workload->name() != kernel.name()) fmt::print("  Operator: {}.\n", workload->name());
+    }
+    return fmt::print("\n");
+  }
+  fmt::print("\ntune tries, where the domains allow: {}\n", space_json(kernel.space).dump());
+  for (const Workload* workload : find_workloads(asked)) {
+    if (workload->name() == kernel.name()) {
+      fmt::print("\ncheck, bench and tune also take:\n");
+    } else {
+      fmt::print("\ncheck, bench and tune {} take:\n", workload->name());
+    }
+    print_specs(axes_of(*workload));
+  }
+  fmt::print("\n");
+}
+
 }  // namespace
 
 bool run_list(const Options& options) {
+  const Workload* named = find_operator_of_other_kernel(options.kernel);
   const std::span<const KernelDeclaration> kernels =
-      options.kernel.empty() ? std::span(builtin_kernels())
-                             : std::span(&find_kernel(options.kernel), 1);
+      options.kernel.empty()
+          ? std::span(builtin_kernels())
+          : std::span(&find_kernel(named == nullptr ? options.kernel : named->kernel), 1);
   std::vector<std::string> target_names;
   target_names.reserve(targets.size());
   for (const Target& target : targets) target_names.emplace_back(target.name);
 
   Json list = Json::array();
   for (const KernelDeclaration& kernel : kernels) {
-    const Schema& workload = find_workload(kernel.name()).schema;
-    const Specs inputs = find_workload(kernel.name()).inputs();
-    std::vector<std::string> constraints;
-    for (const Constraint& rule : kernel.schema.constraints)
-      constraints.push_back(rule.description);
     if (options.json) {
-      const Parameters defaults = workload.resolve({});
-      list.push_back({{"name", kernel.name()},
-                      {"summary", kernel.summary},
-                      {"parameters", specs_json(kernel.schema.parameters, defaults)},
-                      {"constraints", constraints},
-                      {"space", space_json(kernel.space)},
-                      {"workload", specs_json(inputs, defaults)}});
-      continue;
+      list.push_back(kernel_json(kernel));
+    } else {
+      print_kernel(kernel, options.kernel);
     }
-    fmt::print("{}: {}\n", kernel.name(), kernel.summary);
-    print_specs(kernel.schema.parameters);
-    for (const std::string& rule : constraints) fmt::print("  {}.\n", rule);
-    if (!options.kernel.empty()) {
-      fmt::print("\ntune tries, where the domains allow: {}\n", space_json(kernel.space).dump());
-      fmt::print("\ncheck, bench and tune also take:\n");
-      print_specs(inputs);
-    }
-    fmt::print("\n");
   }
   if (options.json) {
     print_json({{"kernels", list}, {"targets", target_names}});

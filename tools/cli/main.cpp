@@ -124,7 +124,7 @@ class CommandLine {
 
   void add_gpu_commands() {
     for (CLI::App* command :
-         {&add(app_, "check", run_check, "Compare operators on the GPU with a CPU reference",
+         {&add(app_, "check", run_check, "Compare operators on the GPU with a reference",
                "Example: warpkiln check silu_mul_quant D=768,1408 ROUTING=zipf"),
           &add(app_, "bench", run_bench, "Check, then time operators against the card's floor",
                "Example: warpkiln bench silu_mul_quant ROWS=48,6144 GRID_MODE=persistent,padded"),

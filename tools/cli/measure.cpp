@@ -21,9 +21,11 @@ struct Job {
 struct Timing {
   double microseconds;
   std::int64_t bytes;
+  std::int64_t flops;
   double floor_microseconds;
 
   double terabytes_per_second() const { return static_cast<double>(bytes) / microseconds / 1e6; }
+  double teraflops_per_second() const { return static_cast<double>(flops) / microseconds / 1e6; }
   double share_of_floor() const { return floor_microseconds / microseconds; }
 };
 
@@ -42,9 +44,9 @@ struct Stopwatch {
 
 std::vector<Job> plan_jobs(const OperatorRequest& request, Axes Workload::*default_axes) {
   std::vector<Job> jobs;
-  for (const Workload& workload : request.workloads) {
+  for (const Workload* workload : request.workloads) {
     jobs.push_back(
-        {&workload, expand(workload.schema, request.axes, workload.*default_axes).cases});
+        {workload, expand(workload->schema, request.axes, workload->*default_axes).cases});
   }
   return jobs;
 }
@@ -59,9 +61,10 @@ std::vector<Outcome> run_job(const Runtime& runtime, const Job& job,
     if (stopwatch && outcome.verdict.passed) {
       const auto& [timer, limits] = *stopwatch;
       const std::int64_t bytes = workload.bytes(parameters);
+      const std::int64_t flops = workload.flops ? workload.flops(parameters) : 0;
       const TimingData data = workload.prepare_timing(runtime, parameters, timer.rotations(bytes));
-      outcome.timing = {timer.microseconds(bytes, data(parameters)), bytes,
-                        limits.floor_microseconds(bytes)};
+      outcome.timing = {timer.microseconds(bytes, data(parameters)), bytes, flops,
+                        limits.floor_microseconds(bytes, flops)};
     }
     progress.advance();
   }
@@ -77,6 +80,8 @@ Json outcome_json(const Job& job, const Parameters& parameters, const Outcome& o
     json.update({{"microseconds", timing->microseconds},
                  {"bytes", timing->bytes},
                  {"terabytes_per_second", timing->terabytes_per_second()},
+                 {"flops", timing->flops},
+                 {"teraflops_per_second", timing->teraflops_per_second()},
                  {"floor_microseconds", timing->floor_microseconds},
                  {"share_of_floor", timing->share_of_floor()}});
   }
@@ -87,6 +92,7 @@ std::vector<std::string> outcome_cells(const Outcome& outcome) {
   if (const auto& timing = outcome.timing) {
     return {fmt::format("{:8.2f}", timing->microseconds),
             fmt::format("{:.2f}", timing->terabytes_per_second()),
+            timing->flops == 0 ? "" : fmt::format("{:7.0f}", timing->teraflops_per_second()),
             fmt::format("{:8.2f}", timing->floor_microseconds),
             fmt::format("{:3.0f}%", timing->share_of_floor() * 100)};
   }
@@ -125,16 +131,19 @@ bool measure(const Options& options, bool is_timed) {
   const Runtime runtime = options.runtime();
   Json report{{"gpu", gpu.name()}, {"target", gpu.target().name}};
   std::string title = gpu.name();
-  std::vector<std::string> headings{"against the CPU reference"};
+  std::vector<std::string> headings{"against the reference"};
   std::optional<Stopwatch> stopwatch;
   if (is_timed) {
     const CardLimits& limits = stopwatch.emplace(runtime).limits;
     const double bandwidth = limits.bytes_per_microsecond / 1e6;
+    const double teraflops = limits.flops_per_microsecond / 1e6;
     report.update({{"read_terabytes_per_second", bandwidth},
+                   {"fp8_teraflops_per_second", teraflops},
                    {"empty_launch_microseconds", limits.launch_microseconds}});
     title += fmt::format(": reads {:.2f} TB/s; an empty launch takes {:.2f} us", bandwidth,
                          limits.launch_microseconds);
-    headings = {"      us", "TB/s", "floor us", "of floor"};
+    if (teraflops > 0) title += fmt::format("; multiplies at {:.0f} TFLOP/s", teraflops);
+    headings = {"      us", "TB/s", "TFLOP/s", "floor us", "of floor"};
   }
   if (!options.json) fmt::print("{}\n", title);
 

@@ -1,5 +1,9 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <functional>
+
+#include "generator/declaration.hpp"
 #include "runtime/cuda/device.hpp"
 #include "tools/cli/commands.hpp"
 #include "warpkiln/errors.hpp"
@@ -16,6 +20,20 @@ std::optional<Device> optional_gpu() {
 }
 
 bool is_file(const std::string& word) { return word.find_first_of("./") != std::string::npos; }
+
+/// Keeps them all if none fits, so that the first one says why.
+void keep_fitting(std::vector<const Workload*>& chosen, const Axes& axes) {
+  const auto gpu = optional_gpu();
+  const auto fits = [&](const Workload* workload) {
+    try {
+      expand(workload->schema, axes);
+    } catch (const InvalidArgument&) {
+      return false;
+    }
+    return !gpu || find_kernel(workload->kernel).runs_on(gpu->target());
+  };
+  if (std::any_of(chosen.begin(), chosen.end(), fits)) std::erase_if(chosen, std::not_fn(fits));
+}
 
 }  // namespace
 
@@ -58,7 +76,8 @@ Template Options::kernel_template() const {
 
 OperatorRequest Options::operators() const {
   std::vector<std::string> words = axes;
-  std::span<const Workload> chosen = workloads();
+  std::vector<const Workload*> chosen;
+  for (const Workload& workload : workloads()) chosen.push_back(&workload);
   if (kernel.find('=') != std::string::npos) {
     words.insert(words.begin(), kernel);
   } else if (is_file(kernel)) {
@@ -67,9 +86,11 @@ OperatorRequest Options::operators() const {
         "C++ or Python",
         kernel));
   } else if (!kernel.empty()) {
-    chosen = std::span(&find_workload(kernel), 1);
+    chosen = find_workloads(kernel);
   }
-  return {chosen, parse_axes(words)};
+  Axes parsed = parse_axes(words);
+  if (chosen.size() > 1) keep_fitting(chosen, parsed);
+  return {chosen, std::move(parsed)};
 }
 
 }  // namespace warpkiln::tools

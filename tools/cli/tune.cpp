@@ -16,8 +16,8 @@ using Seconds = std::chrono::duration<double>;
 std::vector<BucketJob> plan_jobs(const Options& options) {
   const OperatorRequest request = options.operators();
   std::vector<BucketJob> jobs;
-  for (const Workload& workload : request.workloads) {
-    const std::vector<BucketJob> planned = plan_tuning(workload, request.axes);
+  for (const Workload* workload : request.workloads) {
+    const std::vector<BucketJob> planned = plan_tuning(*workload, request.axes);
     jobs.insert(jobs.end(), planned.begin(), planned.end());
   }
   return jobs;

@@ -35,7 +35,7 @@ std::string csv_number(double value) { return value > 0 ? fmt::format("{:.3f}", 
 }  // namespace
 
 std::string title_of(const BucketJob& job) {
-  return fmt::format("{} {}, bucket {}", job.kernel.name(), to_string(job.shape),
+  return fmt::format("{} {}, bucket {}", job.workload->name(), to_string(job.shape),
                      to_string(job.bucket));
 }
 
@@ -63,7 +63,7 @@ void print_bucket(const TunedBucket& bucket) {
 
 Json bucket_json(const TunedBucket& bucket) {
   const TuningResult& result = bucket.result;
-  Json json{{"operator", bucket.job.kernel.name()},
+  Json json{{"operator", bucket.job.workload->name()},
             {"shape", json_of(bucket.job.shape)},
             {"bucket", json_of(bucket.job.bucket)},
             {"status", status_of(bucket)}};
@@ -76,7 +76,7 @@ void print_csv(std::string_view gpu, std::span<const TunedBucket> buckets) {
                  "default_us", "us", "speedup", "problem"});
   for (const TunedBucket& bucket : buckets) {
     const auto print_row = [&](std::initializer_list<std::string> rest) {
-      std::vector<std::string> cells{std::string(gpu), bucket.job.kernel.name(),
+      std::vector<std::string> cells{std::string(gpu), bucket.job.workload->name(),
                                      to_string(bucket.job.shape), to_string(bucket.job.bucket),
                                      std::string(status_of(bucket))};
       cells.insert(cells.end(), rest);

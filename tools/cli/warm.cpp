@@ -32,6 +32,19 @@ Json warm_one(const Runtime& runtime, const Template& kernel, const Parameters& 
   return outcome;
 }
 
+/// All the kernels that the operator would ask for.
+Sweep sweep_of(const Workload& workload, const Axes& axes) {
+  const auto& specs = workload.schema.parameters;
+  const Schema compiled{workload.name(),
+                        {specs.begin(), specs.end() - std::ssize(workload.inputs())}};
+  Sweep sweep;
+  for (const Parameters& shape : expand(compiled, axes).cases) {
+    const std::vector<Parameters> launched = workload.kernels(workload.schema.with_defaults(shape));
+    sweep.cases.insert(sweep.cases.end(), launched.begin(), launched.end());
+  }
+  return sweep;
+}
+
 Sweep sweep_of(const Template& kernel, const Axes& axes) {
   if (const auto* declaration = kernel.definition().declaration)
     return expand(declaration->schema, axes);
@@ -55,8 +68,14 @@ void print_errors(const std::vector<Json>& outcomes) {
 
 bool run_warm(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
-  const Template kernel = options.kernel_template();
-  const Sweep sweep = sweep_of(kernel, parse_axes(options.axes));
+  const Workload* named = find_operator_of_other_kernel(options.kernel);
+  const Template kernel =
+      named == nullptr ? options.kernel_template() : Template::builtin(named->kernel);
+  const Axes axes = parse_axes(options.axes);
+  Sweep sweep = named == nullptr ? sweep_of(kernel, axes) : sweep_of(*named, axes);
+  std::set<std::string> seen;
+  std::erase_if(sweep.cases,
+                [&](const Parameters& each) { return !seen.insert(to_string(each)).second; });
   const Target& target = options.target();
   const Runtime runtime = options.runtime();
   const std::vector<Parameters> cases =

@@ -10,10 +10,11 @@ namespace warpkiln::tools {
 struct CardLimits {
   double bytes_per_microsecond;
   double launch_microseconds;
+  double flops_per_microsecond;  ///< In FP8. 0 on a GPU that has no GEMM.
 
   static CardLimits measure(const Runtime& runtime, const Timer& timer);
 
-  double floor_microseconds(std::int64_t bytes) const;
+  double floor_microseconds(std::int64_t bytes, std::int64_t flops) const;
 };
 
 }  // namespace warpkiln::tools

@@ -4,13 +4,27 @@
 
 namespace warpkiln::tools {
 
-void fill_random_bf16(const Runtime& runtime, const DeviceBuffer& buffer) {
-  const auto pairs = static_cast<std::int64_t>(buffer.size() / 4);
+namespace {
+
+void fill_random(const Runtime& runtime, const DeviceBuffer& buffer, DType dtype,
+                 std::uint64_t seed, std::uint32_t mask) {
+  const auto words = static_cast<std::int64_t>(buffer.size() / 4);
   constexpr unsigned threads = 256;
-  const unsigned grid = ceil_div(pairs, threads);
-  runtime.get(embedded_template(embedded_probes(), "fill_random"))
-      .launch({.grid = grid, .block = threads}, buffer.data(), pairs);
+  const unsigned grid = ceil_div(words, threads);
+  runtime.get(embedded_template(embedded_probes(), "fill_random"), {{"TYPE", name_of(dtype)}})
+      .launch({.grid = grid, .block = threads}, buffer.data(), words, seed, mask);
   synchronize();
+}
+
+}  // namespace
+
+void fill_random_bf16(const Runtime& runtime, const DeviceBuffer& buffer) {
+  fill_random(runtime, buffer, DType::bf16, 0, ~0U);
+}
+
+void fill_random_fp8(const Runtime& runtime, const DeviceBuffer& buffer, std::uint64_t seed,
+                     bool is_positive) {
+  fill_random(runtime, buffer, DType::fp8, seed, is_positive ? 0x7f7f7f7f : ~0U);
 }
 
 Kernel empty_kernel(const Runtime& runtime) {

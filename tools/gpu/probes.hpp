@@ -13,6 +13,11 @@ namespace tools {
 
 void fill_random_bf16(const Runtime& runtime, const DeviceBuffer& buffer);
 
+constexpr float random_fp8_deviation = 111;
+
+void fill_random_fp8(const Runtime& runtime, const DeviceBuffer& buffer, std::uint64_t seed,
+                     bool is_positive = false);
+
 Kernel empty_kernel(const Runtime& runtime);
 
 }  // namespace tools

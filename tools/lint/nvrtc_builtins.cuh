@@ -4,6 +4,8 @@
 #pragma clang system_header
 
 #define __CUDACC__
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __cluster_dims__(...)
 #define __device__ __attribute__((device))
 #define __forceinline__ inline
 #define __global__ __attribute__((global))
@@ -20,15 +22,21 @@ int __all_sync(unsigned, int);
 unsigned long __cvta_generic_to_shared(const void*);
 void* __cvta_shared_to_generic(unsigned long);
 int __popc(unsigned);
+unsigned __reduce_add_sync(unsigned, unsigned);
 unsigned __reduce_max_sync(unsigned, unsigned);
 unsigned __reduce_min_sync(unsigned, unsigned);
 unsigned __shfl_sync(unsigned, unsigned, int);
+float __shfl_sync(unsigned, float, int, int);
 float __shfl_xor_sync(unsigned, float, int);
 double __shfl_xor_sync(unsigned, double, int);
 int __syncthreads_and(int);
+void __syncwarp();
 unsigned __vcmpne4(unsigned, unsigned);
 unsigned long long atomicAdd(unsigned long long*, unsigned long long);
 double atomicAdd(double*, double);
+unsigned atomicAdd(unsigned*, unsigned);
+unsigned atomicAnd(unsigned*, unsigned);
+unsigned atomicOr(unsigned*, unsigned);
 unsigned atomicInc(unsigned*, unsigned);
 long long clock64();
 double fabs(double);
@@ -38,6 +46,7 @@ double fmax(double, double);
 float fmaxf(float, float);
 bool isfinite(double);
 int max(int, int);
+unsigned max(unsigned, unsigned);
 void* memcpy(void*, const void*, unsigned long);
 int min(int, int);
 unsigned min(unsigned, unsigned);

@@ -4,13 +4,20 @@
 #include "device/identifier.cuh"
 #include "device/signature.cuh"
 
-constexpr int BLOCK_SIZE_M = 2;
+constexpr int BLOCK_SIZE_M = WARPKILN_LINT_ROWS;
 constexpr int BYTES = 1;
 constexpr int D = 768;
+constexpr warpkiln::device::Identifier EPILOGUE{"silu_mul_quant"};
 constexpr warpkiln::device::Identifier GRID_MODE{"persistent"};
+constexpr int H = 2048;
+constexpr warpkiln::device::Identifier ID_TYPE{"int64"};
+constexpr int K = 2048;
 constexpr warpkiln::device::Identifier MODE{"fast"};
+constexpr int N = 1536;
+constexpr warpkiln::device::Identifier ROW_LAYOUT{"contiguous"};
 constexpr warpkiln::device::Identifier SCALE_FORMAT{"ue8m0"};
 constexpr warpkiln::device::Identifier SCALE_LAYOUT{"packed"};
+constexpr int TOP_K = 6;
 constexpr warpkiln::device::Identifier TYPE{"fp8"};
 constexpr int VECTORS = 4;
 constexpr int WARPS = 20;

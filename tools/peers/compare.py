@@ -12,17 +12,22 @@ from pathlib import Path
 
 import torch
 
+import gemm_contests
+import quant_contests
 import report
 import warpkiln as wk
 from contest import Row, installed, run_case
-from quant_contests import CONTESTS
+
+CONTESTS = [*gemm_contests.CONTESTS, *quant_contests.CONTESTS]
 
 
-def measure_floor() -> Callable[[int], float]:
+def measure_floor() -> Callable[[Row], float]:
     words = [sys.executable, "-m", "warpkiln", "bench", "quantize", "ROWS=1", "--json"]
     card = json.loads(subprocess.check_output(words))
-    return lambda size: max(
-        card["empty_launch_microseconds"], size / card["read_terabytes_per_second"] / 1e6
+    return lambda row: max(
+        card["empty_launch_microseconds"],
+        row.bytes / card["read_terabytes_per_second"] / 1e6,
+        row.flops / card["fp8_teraflops_per_second"] / 1e6 if row.flops else 0,
     )
 
 

@@ -23,6 +23,8 @@ class Contender:
 
 class Inputs(Protocol):
     bytes: int
+    flops: int
+    """On the tensor cores."""
 
     def calls(self, contender: Contender) -> Sequence[Any]:
         """Separate sets of tensors to cycle through. All contenders get the same memory."""
@@ -44,6 +46,7 @@ class Contest:
 class Row:
     case: str
     bytes: int
+    flops: int
     microseconds: dict[str, float]
 
 
@@ -70,7 +73,7 @@ def run_case(name: str, inputs: Inputs, contenders: Sequence[Contender], timer: 
         else:
             launches[contender.name] = cycling(contender, inputs.calls(contender))
     times = timer.microseconds(inputs.bytes, *launches.values())
-    return Row(name, inputs.bytes, dict(zip(launches, times, strict=True)))
+    return Row(name, inputs.bytes, inputs.flops, dict(zip(launches, times, strict=True)))
 
 
 def cycling(contender: Contender, calls: Sequence[Any]) -> Callable[[int], object]:

@@ -74,6 +74,8 @@ def masked_windows(rows: int, routing: str, rotations: int) -> list[Window]:
 class QuantInputs:
     """`routing` is even, zipf, or plain for a matrix without masked_m."""
 
+    flops = 0
+
     def __init__(self, is_gated: bool, d: int, rows: int, routing: str, timer: wk.Timer) -> None:
         width = 2 * d if is_gated else d
         self.rows = rows

@@ -9,18 +9,16 @@ OURS = "warpkiln"
 Results = Mapping[str, Sequence[Row]]
 
 
-def table(rows: Sequence[Row], floor: Callable[[int], float]) -> str:
+def table(rows: Sequence[Row], floor: Callable[[Row], float]) -> str:
     """The fastest of each row is bold."""
     names = list(dict.fromkeys(name for row in rows for name in row.microseconds))
-    lines = [["Real rows x D", "Floor", *names], ["---"] * (2 + len(names))]
+    lines = [["Case", "Floor", *names], ["---"] * (2 + len(names))]
     for row in rows:
         fastest = min(row.microseconds.values())
         cells = {
             n: f"**{t:.2f}**" if t == fastest else f"{t:.2f}" for n, t in row.microseconds.items()
         }
-        lines.append(
-            [row.case, f"{floor(row.bytes):.2f}", *(cells.get(name, "") for name in names)]
-        )
+        lines.append([row.case, f"{floor(row):.2f}", *(cells.get(name, "") for name in names)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
@@ -35,7 +33,9 @@ def plot(results: Results, gpu: str, path: Path) -> None:
     panels = figure.subplots(len(heights), squeeze=False, sharex=True, height_ratios=heights)[:, 0]
     for panel, (title, rows) in zip(panels, results.items(), strict=True):
         for row in rows:
-            peers = {name: time for name, time in row.microseconds.items() if name != OURS}
+            peers = {
+                name: time for name, time in row.microseconds.items() if not name.startswith(OURS)
+            }
             if not peers:
                 continue
             best = min(peers, key=peers.__getitem__)
@@ -47,5 +47,5 @@ def plot(results: Results, gpu: str, path: Path) -> None:
         panel.invert_yaxis()
         panel.margins(x=0.3)
         panel.spines[["top", "right"]].set_visible(False)
-    panels[-1].set_xlabel(f"Speed against the fastest peer ({gpu}; cases are real rows x D)")
+    panels[-1].set_xlabel(f"Speed against the fastest peer ({gpu})")
     figure.savefig(path, dpi=110)

@@ -12,11 +12,11 @@
 namespace warpkiln::tools {
 namespace {
 
-/// The kernel's parameters among those of a case, without the tunable ones.
-Parameters shape_of(const KernelDeclaration& kernel, const Parameters& resolved_case) {
+/// A kernel's parameters without the tunable ones.
+Parameters shape_of(const KernelDeclaration& kernel, const Parameters& resolved) {
   Parameters shape;
   for (const ParameterSpec& spec : kernel.schema.parameters) {
-    if (!has_axis(kernel.space, spec.name)) shape.emplace(spec.name, resolved_case.at(spec.name));
+    if (!has_axis(kernel.space, spec.name)) shape.emplace(spec.name, resolved.at(spec.name));
   }
   return shape;
 }
@@ -55,7 +55,7 @@ class OperatorSubject : public Subject {
     const Workload& workload = *job_.workload;
     const std::vector<Parameters> quick{merged(cases_.front(), workload.quick_inputs)};
     for (const Parameters& inputs : effort == Effort::precise ? job_.cases : quick) {
-      const Verdict verdict = workload.check(runtime_, merged(inputs, candidate));
+      const Verdict verdict = workload.check(runtime_, with_candidate(inputs, candidate));
       if (!verdict.passed) return verdict.detail;
     }
     return "";
@@ -71,12 +71,18 @@ class OperatorSubject : public Subject {
         job_.workload->prepare_timing(runtime_, inputs, std::min(calls, timer_->rotations(bytes)));
     std::vector<Burst> bursts;
     for (const Parameters& candidate : candidates) {
-      bursts.push_back(timer_->capture(calls, data(merged(inputs, candidate))));
+      bursts.push_back(timer_->capture(calls, data(with_candidate(inputs, candidate))));
     }
     return timer_->race(bursts, effort);
   }
 
  private:
+  /// The case keeps its own formats, which the later kernel of a layer does not share.
+  Parameters with_candidate(Parameters inputs, const Parameters& candidate) const {
+    for (const Axis& axis : job_.kernel.space().axes) inputs.erase(axis.name);
+    return merged(candidate, inputs);
+  }
+
   Runtime runtime_;
   const BucketJob& job_;
   unsigned jobs_;
@@ -87,7 +93,7 @@ class OperatorSubject : public Subject {
 }  // namespace
 
 std::vector<BucketJob> plan_tuning(const Workload& workload, const Axes& given) {
-  const KernelDeclaration& declaration = find_kernel(workload.name());
+  const KernelDeclaration& declaration = find_kernel(workload.kernel);
   Axes space = declaration.space;
   Axes swept;
   for (const Axis& axis : given) {
@@ -100,17 +106,19 @@ std::vector<BucketJob> plan_tuning(const Workload& workload, const Axes& given) 
     for (const Value& value : axis.values) declaration.schema.check(axis.name, value);
     *tunable = axis;
   }
-  const Template kernel = Template::builtin(workload.name()).with_space({space});
+  const Template kernel = Template::builtin(workload.kernel).with_space({space});
 
   std::vector<BucketJob> jobs;
   std::map<std::string, std::size_t> index_by_key;
   for (const Parameters& resolved : expand(workload.schema, swept, workload.tune_axes).cases) {
-    const Parameters shape = shape_of(declaration, resolved);
     const Parameters bucket = workload.bucket(resolved);
-    const auto [entry, is_new] =
-        index_by_key.emplace(to_string(shape) + ' ' + to_string(bucket), jobs.size());
-    if (is_new) jobs.push_back({&workload, kernel, shape, bucket, {}});
-    jobs[entry->second].cases.push_back(resolved);
+    for (const Parameters& launched : workload.kernels(resolved)) {
+      const Parameters shape = shape_of(declaration, launched);
+      const auto [entry, is_new] =
+          index_by_key.emplace(to_string(shape) + ' ' + to_string(bucket), jobs.size());
+      if (is_new) jobs.push_back({&workload, kernel, shape, bucket, {}});
+      jobs[entry->second].cases.push_back(resolved);
+    }
   }
   return jobs;
 }
@@ -133,13 +141,16 @@ TuningResult tune_bucket(const Runtime& runtime, const BucketJob& job, unsigned 
 
 Parameters with_recorded_choice(const Runtime& runtime, const Workload& workload, const Axes& given,
                                 const Parameters& resolved_case) {
-  const KernelDeclaration& declaration = find_kernel(workload.name());
-  const auto is_given = [&](const Axis& axis) { return has_axis(given, axis.name); };
-  if (std::any_of(declaration.space.begin(), declaration.space.end(), is_given))
+  const KernelDeclaration& declaration = find_kernel(workload.kernel);
+  // A case without the tunable parameters leaves the records to its handle.
+  const auto is_settled = [&](const Axis& axis) {
+    return has_axis(given, axis.name) || !resolved_case.contains(axis.name);
+  };
+  if (std::any_of(declaration.space.begin(), declaration.space.end(), is_settled))
     return resolved_case;
-  for (const Record& record :
-       find_choices(runtime.state().records, Device::current().name(),
-                    Template::builtin(workload.name()), shape_of(declaration, resolved_case))) {
+  for (const Record& record : find_choices(
+           runtime.state().records, Device::current().name(), Template::builtin(workload.kernel),
+           shape_of(declaration, workload.kernels(resolved_case).front()))) {
     if (record.key.bucket == workload.bucket(resolved_case))
       return merged(resolved_case, record.choice);
   }

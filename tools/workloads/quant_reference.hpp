@@ -5,13 +5,12 @@
 #include <span>
 
 #include "tools/workloads/number_formats.hpp"
+#include "tools/workloads/real_rows.hpp"
 #include "tools/workloads/workload.hpp"
 #include "warpkiln/formats.hpp"
 
 // What quantize and silu_mul_quant should give, on the CPU. Shares no arithmetic with the kernels.
 namespace warpkiln::tools {
-
-constexpr std::size_t group_size = 128;
 
 struct QuantFormula {
   bool is_gated;

@@ -7,15 +7,13 @@
 #include "generator/format_names.hpp"
 #include "runtime/scale_columns.hpp"
 #include "tools/gpu/probes.hpp"
+#include "tools/workloads/inputs.hpp"
 #include "tools/workloads/quant_trial.hpp"
-#include "tools/workloads/routing.hpp"
 #include "tools/workloads/workload.hpp"
 
 namespace warpkiln::tools {
 namespace {
 
-constexpr int max_rows = 1 << 22;
-constexpr double zipf_skew = 1.2;
 /// Windows of rows do not share a sector of column-major scales.
 constexpr int window_alignment = 8;
 
@@ -23,46 +21,28 @@ bool is_plain(const Parameters& parameters) {
   return identifier_of(parameters, "ROUTING") == "plain";
 }
 
-Domain limits() {
-  return {"a number, 0 or more", [](const Value& value) {
-            const auto* integer = std::get_if<std::int64_t>(&value.variant());
-            const auto* real = std::get_if<double>(&value.variant());
-            return (integer != nullptr && *integer >= 0) || (real != nullptr && *real >= 0);
-          }};
+std::vector<ParameterSpec> inputs_of(bool is_gated) {
+  std::vector<ParameterSpec> inputs{
+      rows_input("real rows"),
+      {"ROUTING", routing_input().summary + ", or a plain matrix",
+       Domain::one_of({"even", "zipf", "plain"}), Default::fixed(is_gated ? "even" : "plain")},
+      experts_input(max_experts),
+      capacity_input(),
+      {"K", "experts a token picks: max_rows is T x K, or left out for 0",
+       Domain::integers(0, max_experts), Default::fixed(6)}};
+  if (is_gated) inputs.push_back(limit_input());
+  return inputs;
 }
 
-Schema schema_of(const QuantProblem& kind) {
-  Schema schema = find_kernel(kind.kernel_template().name()).schema;
-  schema.parameters.insert(
-      schema.parameters.end(),
-      {{"ROWS", "real rows", Domain::integers(0, max_rows), Default::fixed(384)},
-       {"ROUTING", "how rows fall on experts (Zipf: exponent 1.2), or a plain matrix",
-        Domain::one_of({"even", "zipf", "plain"}),
-        Default::fixed(kind.is_gated ? "even" : "plain")},
-       {"E", "experts", Domain::integers(1, max_experts), Default::fixed(64)},
-       {"T", "rows that an expert can hold", Domain::integers(1, max_rows), Default::fixed(4096)},
-       {"K", "experts a token picks: max_rows is T x K, or left out for 0",
-        Domain::integers(0, max_experts), Default::fixed(6)}});
-  if (kind.is_gated) {
-    schema.parameters.push_back({"LIMIT", "the clamp; 0 for none", limits(), Default::fixed(10)});
-  }
-  schema.constraints.push_back({"ROWS must be at most E x T", [](const Parameters& parameters) {
-                                  const std::int64_t experts = int_of(parameters, "E");
-                                  return is_plain(parameters) ||
-                                         int_of(parameters, "ROWS") <=
-                                             experts * int_of(parameters, "T");
-                                }});
-  return schema;
+const Schema& kernel_schema(bool is_gated) {
+  return find_kernel(is_gated ? SiluMulQuantArgs::kernel_name : QuantizeArgs::kernel_name).schema;
 }
 
 QuantProblem problem_of(bool is_gated, const Parameters& parameters) {
-  QuantProblem problem{.is_gated = is_gated, .capacity = int_of(parameters, "ROWS")};
-  for (const auto& spec : find_kernel(problem.kernel_template().name()).schema.parameters) {
-    problem.parameters.emplace(spec.name, parameters.at(spec.name));
-  }
-  if (const double limit = is_gated ? std::stod(parameters.at("LIMIT").text()) : 0; limit > 0) {
-    problem.limit = static_cast<float>(limit);
-  }
+  QuantProblem problem{.is_gated = is_gated,
+                       .parameters = part_of(parameters, kernel_schema(is_gated)),
+                       .capacity = int_of(parameters, "ROWS"),
+                       .limit = limit_of(parameters)};
   if (is_plain(parameters)) return problem;
   problem.experts = int_of(parameters, "E");
   problem.capacity = int_of(parameters, "T");
@@ -70,13 +50,6 @@ QuantProblem problem_of(bool is_gated, const Parameters& parameters) {
     problem.hints.max_rows = picks * problem.capacity;
   }
   return problem;
-}
-
-std::vector<int> counts_of(const Parameters& parameters, std::uint64_t seed) {
-  if (is_plain(parameters)) return {};
-  const double skew = identifier_of(parameters, "ROUTING") == "zipf" ? zipf_skew : 0;
-  return route_rows(int_of(parameters, "E"), int_of(parameters, "T"), int_of(parameters, "ROWS"),
-                    skew, seed);
 }
 
 Verdict check(const Runtime& runtime, const QuantProblem& problem, const Parameters& parameters) {
@@ -130,7 +103,7 @@ std::vector<Parameters> lookalikes(const Parameters& parameters) {
   const RowExtent extent = extent_of(parameters);
   const auto with_rows = [&](std::int64_t rows, const char* routing) {
     return merged(parameters,
-                  {{"ROWS", std::min<std::int64_t>(rows, max_rows)}, {"ROUTING", routing}});
+                  {{"ROWS", std::min<std::int64_t>(rows, max_input_rows)}, {"ROUTING", routing}});
   };
   if (is_plain(parameters)) {
     const std::int64_t most = QuantBucket::of(extent).rows;
@@ -141,13 +114,12 @@ std::vector<Parameters> lookalikes(const Parameters& parameters) {
           with_rows(std::min(few_rows, extent.bound()), "even"), with_rows(extent.bound(), "even")};
 }
 
-Axis all_of(const std::string& name, std::span<const std::string_view> identifiers) {
-  return {name, {identifiers.begin(), identifiers.end()}};
-}
-
 Workload quant_workload(bool is_gated, const std::vector<Value>& bench_rows) {
-  return {
-      .schema = schema_of({.is_gated = is_gated}),
+  Schema schema = kernel_schema(is_gated);
+  schema.constraints.push_back(rows_must_fit());
+  return Workload{
+      .schema = schema,
+      .kernel = schema.owner,
       .check_axes = {all_of("SCALE_FORMAT", scale_format_names),
                      all_of("SCALE_LAYOUT", scale_layout_names),
                      all_of("GRID_MODE", grid_mode_names)},
@@ -156,6 +128,10 @@ Workload quant_workload(bool is_gated, const std::vector<Value>& bench_rows) {
                     {"ROUTING",
                      is_gated ? std::vector<Value>{"even", "zipf"} : std::vector<Value>{"plain"}}},
       .quick_inputs = {{"ROWS", 201}, {"ROUTING", "zipf"}, {"E", 70}, {"T", 61}, {"K", 1}},
+      .kernels =
+          [=](const Parameters& parameters) {
+            return std::vector{problem_of(is_gated, parameters).parameters};
+          },
       .check =
           [=](const Runtime& runtime, const Parameters& parameters) {
             return check(runtime, problem_of(is_gated, parameters), parameters);
@@ -172,7 +148,8 @@ Workload quant_workload(bool is_gated, const std::vector<Value>& bench_rows) {
           [](const Parameters& parameters) {
             return QuantBucket::of(extent_of(parameters)).parameters();
           },
-      .lookalikes = lookalikes};
+      .lookalikes = lookalikes}
+      .with_inputs(inputs_of(is_gated));
 }
 
 }  // namespace

@@ -9,4 +9,8 @@ namespace warpkiln::tools {
 /// `capacity`. The rows must fit.
 std::vector<int> route_rows(int experts, int capacity, int rows, double skew, std::uint64_t seed);
 
+/// Independent picks with those weights.
+std::vector<std::int64_t> pick_experts(int experts, std::int64_t picks, double skew,
+                                       std::uint64_t seed);
+
 }  // namespace warpkiln::tools

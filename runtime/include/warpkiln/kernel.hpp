@@ -60,6 +60,9 @@ class Kernel {
   /// CTAs of this size that one SM holds at once.
   int ctas_per_sm(unsigned threads, unsigned shared_bytes = 0) const;
 
+  /// Gives a thread that has no context the primary one of the kernel's GPU, as a launch does.
+  void ensure_context() const;
+
   int sm_count() const { return sm_count_; }
   Origin origin() const { return origin_; }
   /// The CUkernel.

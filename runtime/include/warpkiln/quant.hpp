@@ -1,16 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "warpkiln/errors.hpp"
 #include "warpkiln/formats.hpp"
-#include "warpkiln/runtime.hpp"
+#include "warpkiln/operator.hpp"
 #include "warpkiln/tensor.hpp"
 
 namespace warpkiln {
+
+struct QuantVariants;
 
 /// How to launch. None of these changes the result.
 struct LaunchHints {
@@ -24,6 +25,7 @@ struct LaunchHints {
 /// With masked_m (int32 [E]) the tensors are [E, T, ...], and only rows [0, masked_m[e]) of expert
 /// e are read and written. Without it they are [M, ...].
 struct QuantizeArgs {
+  using Variants = QuantVariants;
   static constexpr std::string_view kernel_name = "quantize";
 
   Tensor x{};  ///< bf16 [..., D].
@@ -35,6 +37,7 @@ struct QuantizeArgs {
 
 /// As QuantizeArgs, for silu(min(gate, limit)) * clamp(up, -limit, limit).
 struct SiluMulQuantArgs {
+  using Variants = QuantVariants;
   static constexpr std::string_view kernel_name = "silu_mul_quant";
 
   Tensor gateup{};  ///< bf16 [..., 2 D]: gate, then up.
@@ -45,32 +48,10 @@ struct SiluMulQuantArgs {
   LaunchHints hints{};
 };
 
-class QuantLauncher;
-
-/// A loaded operator. One handle serves any number of threads, streams and row counts.
-template <typename Args>
-class QuantHandle {
- public:
-  QuantHandle(const Runtime& runtime, const Parameters& parameters);
-
-  /// Checks the tensors and launches one kernel. Does not allocate, look up or synchronise.
-  void operator()(const Args& args, Stream stream = nullptr) const;
-
-  /// The default.
-  const Kernel& kernel() const;
-  /// The one that a call would launch, which the tuning records may have chosen.
-  const Kernel& kernel_for(const Args& args) const;
-
-  static Template kernel_template() { return Template::builtin(Args::kernel_name); }
-
- private:
-  std::shared_ptr<const QuantLauncher> launcher_;
-};
-
 /// What is fixed at compile time.
 template <typename Args>
 struct QuantShape {
-  using Handle = QuantHandle<Args>;
+  using Handle = OperatorHandle<Args>;
 
   int d = 0;  ///< Values in a row of q: a multiple of 128.
   ScaleFormat scale_format = ScaleFormat::fp32;
@@ -79,17 +60,11 @@ struct QuantShape {
   Parameters tuning{};  ///< BLOCK_SIZE_M and WARPS, in place of tuned or default values.
 
   Parameters parameters() const {
-    Parameters all{{"D", d},
-                   {"SCALE_FORMAT", name_of(scale_format)},
-                   {"SCALE_LAYOUT", name_of(scale_layout)},
-                   {"GRID_MODE", name_of(grid_mode)}};
-    for (const auto& choice : tuning) {
-      if (!all.insert(choice).second) {
-        throw InvalidArgument(choice.first +
-                              " is in tuning, but must be set through its own field");
-      }
-    }
-    return all;
+    return with_tuning({{"D", d},
+                        {"SCALE_FORMAT", name_of(scale_format)},
+                        {"SCALE_LAYOUT", name_of(scale_layout)},
+                        {"GRID_MODE", name_of(grid_mode)}},
+                       tuning);
   }
 };
 

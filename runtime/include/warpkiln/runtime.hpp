@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -77,6 +78,19 @@ class Runtime {
   /// so the process may fork afterwards.
   WarmResult warm(const Template& kernel, const Parameters& parameters,
                   std::string_view target) const;
+
+  /// For an operator of several kernels. Gives the result of the last that had to be compiled.
+  template <std::size_t Count>
+  WarmResult warm(const Template& kernel, const std::array<Parameters, Count>& each,
+                  std::string_view target) const {
+    WarmResult reported{};
+    for (const Parameters& parameters : each) {
+      const WarmResult result = warm(kernel, parameters, target);
+      if (reported.origin != Origin::compiler || result.origin == Origin::compiler)
+        reported = result;
+    }
+    return reported;
+  }
 
   template <typename Shape>
   WarmResult warm(const Shape& shape, std::string_view target) const {

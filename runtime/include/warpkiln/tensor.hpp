@@ -73,6 +73,12 @@ struct Tensor {
   static Tensor contiguous(const void* data, DType dtype, const Dims& shape);
 };
 
+/// FP8 values, and the scales that they are multiplied by.
+struct Fp8Tensor {
+  Tensor values{};
+  Tensor scales{};
+};
+
 /// The scales of FP8 values of shape [M, D] or [E, T, D], with G = D / 128, P = ceil(G / 4) and
 /// T4 = T rounded up to 4:
 ///

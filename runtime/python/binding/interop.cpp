@@ -107,6 +107,13 @@ Tensor CallReader::tensor(std::string_view name, const ffi::AnyView& value) {
   return {data_of(*held), *dtype, shape, Dims(std::span(held->strides, rank))};
 }
 
+std::optional<std::int64_t> CallReader::count(std::string_view name,
+                                              const ffi::AnyView& value) const {
+  const auto held = number<std::int64_t>(name, value);
+  if (held) require_value(*held >= 0, operation_, name, *held, "0 or more");
+  return held;
+}
+
 void CallReader::refuse_type(std::string_view name, const ffi::AnyView& value,
                              std::string_view wanted) const {
   refuse(operation_, name, fmt::format("is {}, but must be {}", describe(value), wanted));

@@ -4,7 +4,9 @@
 #include <tvm/ffi/extra/c_env_api.h>
 #include <tvm/ffi/function.h>
 
+#include <algorithm>
 #include <exception>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -88,6 +90,18 @@ class CallReader {
     if (const auto held = value.try_cast<Number>()) return held;
     refuse_type(name, value, std::is_integral_v<Number> ? "an int" : "a number");
   }
+
+  /// An int that is not negative, or nothing for None.
+  std::optional<std::int64_t> count(std::string_view name, const ffi::AnyView& value) const;
+
+  std::optional<int> max_sms(const ffi::AnyView& value) const {
+    const auto sms = number<std::int64_t>("max_sms", value);
+    if (!sms) return std::nullopt;
+    using Limits = std::numeric_limits<int>;
+    return std::clamp<std::int64_t>(*sms, Limits::min(), Limits::max());
+  }
+
+  bool pdl(const ffi::AnyView& value) const { return number<bool>("pdl", value).value_or(true); }
 
   int gpu() const { return gpu_; }
 

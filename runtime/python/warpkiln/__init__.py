@@ -8,6 +8,8 @@ from warpkiln._errors import (
     TuningError,
     Unavailable,
 )
+from warpkiln._exchange import combine, dispatch
+from warpkiln._gemm import contiguous_gemm, masked_gemm, masked_moe, masked_moe_workspace_bytes
 from warpkiln._library import configure
 from warpkiln._quant import quantize, silu_mul_quant
 from warpkiln._template import Template
@@ -25,7 +27,13 @@ __all__ = [
     "TuningError",
     "TuningResult",
     "Unavailable",
+    "combine",
     "configure",
+    "contiguous_gemm",
+    "dispatch",
+    "masked_gemm",
+    "masked_moe",
+    "masked_moe_workspace_bytes",
     "quantize",
     "silu_mul_quant",
 ]

@@ -1,7 +1,8 @@
-// Fills memory with bell-shaped bf16 values in (-8, 8). Timing on zeros would flatter the power
-// draw.
+// Fills memory with bell-shaped values: bf16 in (-8, 8), or FP8 that spans its range as quantised
+// values do. Timing on zeros would flatter the power draw.
 
 #include "device/bf16.cuh"
+#include "device/fp8.cuh"
 
 using namespace warpkiln::device;
 
@@ -10,11 +11,25 @@ WARPKILN_DEVICE float bell_shaped(u32 bits) {
   return (static_cast<float>(sum) - 510.0F) / 64.0F;
 }
 
-extern "C" __global__ void fill_random(u32* pairs, i64 count) {
+WARPKILN_DEVICE u64 mixed(u64 number) {
+  u64 bits = number * 0x9e3779b97f4a7c15ULL;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ULL;
+  return bits ^ bits >> 27;
+}
+
+/// `mask` can clear the signs.
+extern "C" __global__ void fill_random(u32* words, i64 count, u64 seed, u32 mask) {
   const i64 index = i64{blockIdx.x} * blockDim.x + threadIdx.x;
   if (index >= count) return;
-  unsigned long long bits = (index + 1) * 0x9e3779b97f4a7c15ULL;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ULL;
-  bits ^= bits >> 27;
-  pairs[index] = to_bf16_pair(bell_shaped(bits), bell_shaped(bits >> 32));
+  const u64 bits = mixed((seed << 40) + index + 1);
+  const float first = bell_shaped(bits);
+  const float second = bell_shaped(bits >> 32);
+  if constexpr (TYPE == "fp8") {
+    const u64 more = mixed(bits);
+    constexpr float gain = 48;
+    words[index] = mask & to_fp8x4(gain * first, gain * second, gain * bell_shaped(more),
+                                   gain * bell_shaped(more >> 32));
+  } else {
+    words[index] = mask & to_bf16_pair(first, second);
+  }
 }

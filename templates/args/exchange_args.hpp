@@ -1,0 +1,42 @@
+#pragma once
+
+#include "args/quant_args.hpp"
+
+// dispatch and combine. A place is expert x capacity + row, or -1 for a slot that has no row.
+namespace warpkiln::device {
+
+struct ExchangeExtent {
+  unsigned tokens;
+  unsigned experts;
+  unsigned capacity;
+};
+
+struct DispatchArgs {
+  ExchangeExtent extent;
+  long long first_expert;
+  StridedRows x;
+  StridedRows ids;
+  StridedRows q;
+  StridedRows scales;
+  StridedRows places;
+  int* counts;
+};
+
+/// What a dispatching CTA keeps in shared memory for each expert.
+struct ExpertTally {
+  unsigned rows;     ///< Taken by the tokens before the current batch.
+  unsigned pickers;  ///< A bit for each token of the batch.
+};
+
+struct CombineArgs {
+  ExchangeExtent extent;
+  StridedRows y;
+  StridedRows weights;
+  StridedRows places;
+  StridedRows out;
+};
+
+/// The values that a thread of combine sums at once.
+constexpr int combine_piece = 8;
+
+}  // namespace warpkiln::device

@@ -1,0 +1,161 @@
+#pragma once
+
+#include "device/gemm/tile_feed.cuh"
+#include "device/row_schedule.cuh"
+
+namespace warpkiln::device {
+
+/// Numbers the tiles that hold real rows, and deals them to the clusters. One warp follows it.
+///
+/// A full tile takes about twice as long as a short one, so dealing in turn would leave clusters
+/// far apart. A shared counter would need a workspace. Instead, every CTA plays through the same
+/// deal, in which the next tile goes to the cluster with the least work so far.
+/// Clusters that are not all resident at once are left to the hardware, and take tiles in turn.
+template <GemmShape Shape, typename Rows, bool IsResident>
+class TileSchedule {
+ public:
+  WARPKILN_DEVICE TileSchedule(const Rows& rows, ExpertWindow* windows)
+      : rows_(rows), blocks_(rows, windows) {}
+
+  /// As RowSchedule::scan().
+  WARPKILN_DEVICE void scan() { blocks_.scan(); }
+
+  /// This cluster's first tile, if it has one.
+  WARPKILN_DEVICE GemmTile first() const {
+    const auto [tiles, clusters, halves] = plan();
+    const u32 number = own_cluster() / halves;
+    if (number >= min(clusters, tiles)) return {};
+    Blocks blocks = blocks_;
+    GemmTile tile = run_at(blocks, number).tile;
+    if (halves == 2) {
+      const u32 upper_rows = min(tile.rows, u32{round_rows});
+      const bool is_upper = own_cluster() % 2 == 0;
+      tile.first_row += is_upper ? 0 : upper_rows;
+      tile.rows = is_upper ? upper_rows : tile.rows - upper_rows;
+    }
+    return tile;
+  }
+
+  WARPKILN_DEVICE void write_later_tiles(TileFeed::Writer& writer) {
+    const auto [tiles, clusters, halves] = plan();
+    if constexpr (IsResident) {
+      if (own_cluster() < clusters && clusters < tiles) deal_by_work(tiles, clusters, writer);
+    } else {
+      for (u32 number = own_cluster() + clusters; number < tiles; number += clusters) {
+        writer.write(run_at(blocks_, number).tile);
+      }
+    }
+  }
+
+ private:
+  using Blocks =
+      RowSchedule<Shape.block_rows, GemmTiling::threads / warp_size, Coherence::racing, Rows>;
+
+  enum : u32 {
+    clusters_per_lane = GemmTiling::max_resident_clusters / warp_size,
+    full_tile_cost = 7,
+    short_tile_cost = 4,
+    column_blocks = Shape.column_blocks(),
+    // The tiles that run together share rows and weights through L2. Wide weights are therefore
+    // taken a few columns at a time, for a band of an expert's blocks.
+    run_columns = column_blocks <= 32 ? column_blocks : 16,
+    band_blocks = column_blocks <= 32 ? 1 : 8,
+  };
+
+  struct Deal {
+    u32 tiles;
+    u32 clusters;
+    u32 halves = 1;  ///< 2 if there are so few tiles that two clusters can share each.
+  };
+
+  /// Consecutive tiles of the same rows.
+  struct Run {
+    GemmTile tile;
+    u32 length;
+  };
+
+  struct Dealt {
+    u32 tiles;
+    u32 own_offset;
+  };
+
+  static WARPKILN_DEVICE u32 own_cluster() { return blockIdx.x / GemmTiling::cluster_ctas; }
+  static WARPKILN_DEVICE u32 grid_clusters() { return gridDim.x / GemmTiling::cluster_ctas; }
+
+  /// With one block an expert, memory is the limit. Half of the SMs can saturate it but a few
+  /// cannot, so then only as many clusters are used as make the last wave nearly full.
+  WARPKILN_DEVICE Deal plan() const {
+    const auto [blocks, most_rows] = blocks_.totals();
+    const u32 tiles = blocks * column_blocks;
+    if (most_rows > round_rows && 2 * tiles <= grid_clusters()) return {tiles, tiles, 2};
+    if (most_rows > Shape.block_rows || !IsResident) return {tiles, grid_clusters()};
+    return {tiles, ceil_div(tiles, max(ceil_div(tiles, grid_clusters()), 1U))};
+  }
+
+  WARPKILN_DEVICE void deal_by_work(u32 tiles, u32 clusters, TileFeed::Writer& writer) {
+    u32 work[clusters_per_lane];
+#pragma unroll
+    for (u32 i = 0; i < clusters_per_lane; ++i) {
+      work[i] = i * warp_size + lane_index() < clusters ? 0 : ~0U;
+    }
+    Run run{};
+#pragma unroll 1
+    for (u32 number = 0; number < tiles;) {
+      if (run.length == 0) run = run_at(blocks_, number);
+      const auto [dealt, own_offset] = deal_to_idlest(work, run);
+      if (own_offset < dealt && number + own_offset >= clusters) {
+        GemmTile tile = run.tile;
+        tile.column_block += own_offset;
+        writer.write(tile);
+      }
+      number += dealt;
+      run.tile.column_block += dealt;
+      run.length -= dealt;
+    }
+  }
+
+  /// Gives a tile of the run to each cluster that has the least work.
+  static WARPKILN_DEVICE Dealt deal_to_idlest(u32 (&work)[clusters_per_lane], const Run& run) {
+    const u32 cost = run.tile.rows > round_rows ? full_tile_cost : short_tile_cost;
+    u32 least = ~0U;
+#pragma unroll
+    for (const u32 each : work) least = min(least, each);
+    least = __reduce_min_sync(all_lanes, least);
+    u32 idle = 0;
+    u32 own_offset = ~0U;
+#pragma unroll
+    for (u32 i = 0; i < clusters_per_lane; ++i) {
+      const u32 idle_lanes = __ballot_sync(all_lanes, work[i] == least);
+      const u32 offset = idle + __popc(idle_lanes & ((1U << lane_index()) - 1));
+      if (work[i] == least && offset < run.length) {
+        work[i] += cost;
+        if (i * warp_size + lane_index() == own_cluster()) own_offset = offset;
+      }
+      idle += __popc(idle_lanes);
+    }
+    return {min(idle, run.length), __reduce_min_sync(all_lanes, own_offset)};
+  }
+
+  WARPKILN_DEVICE Run run_at(Blocks& blocks, u32 number) const {
+    const RowBlock block = blocks.find(number / column_blocks);
+    const u32 blocks_before = block.first_row / Shape.block_rows % band_blocks;
+    const u32 band_rows = block.rows_left + blocks_before * Shape.block_rows;
+    const u32 height =
+        band_blocks == 1 ? 1 : min(ceil_div(band_rows, Shape.block_rows), u32{band_blocks});
+    const u32 index = blocks_before * column_blocks + number % column_blocks;
+    const u32 first_column = index / run_columns / height * run_columns;
+    const u32 width = min(column_blocks - first_column, u32{run_columns});
+    const u32 place = index - first_column * height;
+    const u32 offset = place / width * Shape.block_rows;
+    const RowOrigin origin = origin_of<Coherence::racing>(rows_, block.expert);
+    return {{block.expert, origin.slab,
+             origin.row + block.first_row - blocks_before * Shape.block_rows + offset,
+             min(band_rows - offset, Shape.block_rows), first_column + place % width},
+            width - place % width};
+  }
+
+  const Rows& rows_;
+  Blocks blocks_;
+};
+
+}  // namespace warpkiln::device

@@ -1,0 +1,17 @@
+"""Plain PyTorch versions of what the operators compute."""
+
+
+def randn(torch, *shape):
+    return (4 * torch.randn(*shape, device="cuda")).bfloat16()
+
+
+def dequantize(torch, q, scales):
+    if scales.dtype == torch.int32:
+        exponents = torch.stack([scales >> shift & 255 for shift in (0, 8, 16, 24)], dim=-1)
+        scales = torch.exp2(exponents.flatten(-2)[..., : q.shape[-1] // 128] - 127.0)
+    return q.float() * scales.repeat_interleave(128, dim=-1)
+
+
+def activation(torch, gateup, limit=float("inf")):
+    gate, up = gateup.float().chunk(2, dim=-1)
+    return torch.nn.functional.silu(gate.clamp(max=limit)) * up.clamp(-limit, limit)
