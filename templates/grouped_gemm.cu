@@ -19,6 +19,7 @@ using Schedule = TileSchedule<WARPKILN_SHAPE, Choose<ROW_LAYOUT == "masked", Row
                               GRID_MODE == "persistent">;
 using Values = ValueLoader<WARPKILN_SHAPE, Epilogue>;
 using Scales = ScaleLoader<WARPKILN_SHAPE, Epilogue, SCALE_LAYOUT>;
+using Consumer = Multiplier<WARPKILN_SHAPE, SCALE_LAYOUT>;
 
 enum : u32 { value_warp = consumer_warps, scale_warp, schedule_warp };
 
@@ -30,8 +31,7 @@ struct Shared {
 
   /// By a warp.
   WARPKILN_DEVICE void init() {
-    stages.ring.init(Values::arrivals + Scales::arrivals,
-                     consumer_warps * GemmTiling::cluster_ctas);
+    stages.ring.init(Values::arrivals + Scales::arrivals, Consumer::arrivals);
     feed.init(schedule_warp);
     epilogue.init();
     Barrier::publish_to_cluster();
@@ -44,9 +44,10 @@ static_assert(sizeof(Shared) <= GemmTiling::shared_bytes);
 /// The counts are usually final long before the tokens are. A guess from them fetches the first
 /// weights into L2, which keeps memory busy between the two kernels.
 WARPKILN_DEVICE GemmTile begin_schedule(const GemmArgs& args, Schedule& schedule, u32 warp) {
+  constexpr bool starts_early = GRID_MODE == "persistent";
   GemmTile first{};
 #pragma unroll 1
-  for (bool is_guess = GRID_MODE == "persistent";; is_guess = false) {
+  for (bool is_guess = starts_early;; is_guess = false) {
     if (!is_guess) wait_for_earlier_kernels();
     schedule.scan();
     if (warp >= consumer_warps) first = schedule.first();
@@ -58,7 +59,7 @@ WARPKILN_DEVICE GemmTile begin_schedule(const GemmArgs& args, Schedule& schedule
 }
 
 WARPKILN_DEVICE void consume(const GemmArgs& args, Shared& shared, u32 warp) {
-  Multiplier<WARPKILN_SHAPE, SCALE_LAYOUT> multiplier(shared.stages, warp);
+  Consumer multiplier(shared.stages, warp);
   Epilogue epilogue(args, shared.epilogue, warp);
   TileFeed::Reader reader(shared.feed);
   for (GemmTile tile{}; reader.read(tile);) multiplier.multiply(tile, epilogue);

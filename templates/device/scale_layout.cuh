@@ -14,7 +14,8 @@ WARPKILN_DEVICE u32* scale_word(const StridedRows& scales, u32 expert, u32 row, 
     return slab + row * scales.stride + group;
   } else {
     static_assert(Layout == "col_major" || Layout == "packed");
-    return slab + (Layout == "packed" ? group / 4 : group) * scales.stride + row;
+    constexpr u32 word_groups = Layout == "packed" ? 4 : 1;
+    return slab + group / word_groups * scales.stride + row;
   }
 }
 

@@ -28,6 +28,8 @@ struct StripSums : Fragment {
 template <GemmShape Shape, Identifier ScaleLayout>
 class Multiplier {
  public:
+  enum : u32 { arrivals = consumer_warps * (warp_size + 1) };
+
   WARPKILN_DEVICE Multiplier(GemmStages<Shape>& stages, u32 warp)
       : stages_(stages),
         cursor_(stages.ring),
@@ -107,9 +109,10 @@ class Multiplier {
     }
   }
 
-  /// Both CTAs' loaders write to a stage.
+  /// Each lane has read scales, which this CTA loads. The other CTA loads only tokens here.
   static WARPKILN_DEVICE void release(Barrier& drained) {
-    drained.arrive_in_cta(lane_index(), lane_index() < GemmTiling::cluster_ctas);
+    drained.arrive();
+    drained.arrive_in_cta(cluster_rank() ^ 1, lane_index() == 0);
   }
 
   WARPKILN_DEVICE void skip_tile() {

@@ -33,7 +33,8 @@ class ValueLoader {
     const u32 rows = (tile_.rows + box_rows - 1) & -box_rows;
     filled.arrive_expecting(sizeof stages.weights[0] + rows * group_size);
     // A small output then stays in L2, where its write-backs would interrupt the stream of weights.
-    const CachePolicy policy = tile_.rows <= 32 ? CachePolicy::evict_first : CachePolicy::normal;
+    const bool is_streamed = tile_.rows <= 32 && !tile_.shares_weights;
+    const CachePolicy policy = is_streamed ? CachePolicy::evict_first : CachePolicy::normal;
 #pragma unroll
     for (u32 side = 0; side < 2; ++side) {
       start_box_load(stages.weights[stage][side], filled, args_.weights,
@@ -78,6 +79,7 @@ class ScaleLoader {
 
   WARPKILN_DEVICE void load(u32 step, GemmStages<Shape>& stages, u32 stage, Barrier& filled) {
     constexpr bool is_row_major = Layout == "row_major";
+    constexpr u32 word_steps = Layout == "packed" ? 4 : 1;
     const i64 stride = args_.token_scales.stride;
     asm volatile("" : "+l"(token_scale_), "+l"(weight_scale_));  // Not rebuilt from their parts.
     start_word_copy(shared_address(&stages.weight_scales[stage][lane_index() % 2]), weight_scale_,
@@ -90,7 +92,7 @@ class ScaleLoader {
     }
     filled.arrive_after_copies();
     weight_scale_ += args_.weight_scales.column_stride;
-    if (Layout != "packed" || step % 4 == 3) token_scale_ += is_row_major ? 1 : stride;
+    if (step % word_steps == word_steps - 1) token_scale_ += is_row_major ? 1 : stride;
   }
 
  private:

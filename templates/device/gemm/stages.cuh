@@ -36,6 +36,7 @@ struct GemmTile {
   u32 first_row;
   u32 rows;  ///< 0 past the last tile.
   u32 column_block;
+  u32 shares_weights;  ///< Whether the expert has other tiles in these columns.
 };
 
 /// The ring in shared memory. A stage holds one step: 128 values of K.

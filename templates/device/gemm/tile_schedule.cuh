@@ -25,11 +25,11 @@ class TileSchedule {
     const auto [tiles, clusters, halves] = plan();
     const u32 number = own_cluster() / halves;
     if (number >= min(clusters, tiles)) return {};
-    Blocks blocks = blocks_;
-    GemmTile tile = run_at(blocks, number).tile;
+    GemmTile tile = run_at(number).tile;
     if (halves == 2) {
       const u32 upper_rows = min(tile.rows, u32{round_rows});
       const bool is_upper = own_cluster() % 2 == 0;
+      tile.shares_weights = true;
       tile.first_row += is_upper ? 0 : upper_rows;
       tile.rows = is_upper ? upper_rows : tile.rows - upper_rows;
     }
@@ -42,7 +42,7 @@ class TileSchedule {
       if (own_cluster() < clusters && clusters < tiles) deal_by_work(tiles, clusters, writer);
     } else {
       for (u32 number = own_cluster() + clusters; number < tiles; number += clusters) {
-        writer.write(run_at(blocks_, number).tile);
+        writer.write(run_at(number).tile);
       }
     }
   }
@@ -53,8 +53,6 @@ class TileSchedule {
 
   enum : u32 {
     clusters_per_lane = GemmTiling::max_resident_clusters / warp_size,
-    full_tile_cost = 7,
-    short_tile_cost = 4,
     column_blocks = Shape.column_blocks(),
     // The tiles that run together share rows and weights through L2. Wide weights are therefore
     // taken a few columns at a time, for a band of an expert's blocks.
@@ -101,7 +99,7 @@ class TileSchedule {
     Run run{};
 #pragma unroll 1
     for (u32 number = 0; number < tiles;) {
-      if (run.length == 0) run = run_at(blocks_, number);
+      if (run.length == 0) run = run_at(number);
       const auto [dealt, own_offset] = deal_to_idlest(work, run);
       if (own_offset < dealt && number + own_offset >= clusters) {
         GemmTile tile = run.tile;
@@ -114,9 +112,15 @@ class TileSchedule {
     }
   }
 
+  /// A short tile waits for memory, unless other tiles have brought its weights into L2.
+  static WARPKILN_DEVICE u32 cost_of(const GemmTile& tile) {
+    if (tile.rows > round_rows) return 6;
+    return tile.shares_weights ? 3 : 4;
+  }
+
   /// Gives a tile of the run to each cluster that has the least work.
   static WARPKILN_DEVICE Dealt deal_to_idlest(u32 (&work)[clusters_per_lane], const Run& run) {
-    const u32 cost = run.tile.rows > round_rows ? full_tile_cost : short_tile_cost;
+    const u32 cost = cost_of(run.tile);
     u32 least = ~0U;
 #pragma unroll
     for (const u32 each : work) least = min(least, each);
@@ -136,8 +140,8 @@ class TileSchedule {
     return {min(idle, run.length), __reduce_min_sync(all_lanes, own_offset)};
   }
 
-  WARPKILN_DEVICE Run run_at(Blocks& blocks, u32 number) const {
-    const RowBlock block = blocks.find(number / column_blocks);
+  WARPKILN_DEVICE Run run_at(u32 number) const {
+    const RowBlock block = Blocks(blocks_).find(number / column_blocks);
     const u32 blocks_before = block.first_row / Shape.block_rows % band_blocks;
     const u32 band_rows = block.rows_left + blocks_before * Shape.block_rows;
     const u32 height =
@@ -150,7 +154,8 @@ class TileSchedule {
     const RowOrigin origin = origin_of<Coherence::racing>(rows_, block.expert);
     return {{block.expert, origin.slab,
              origin.row + block.first_row - blocks_before * Shape.block_rows + offset,
-             min(band_rows - offset, Shape.block_rows), first_column + place % width},
+             min(band_rows - offset, Shape.block_rows), first_column + place % width,
+             block.first_row + block.rows_left > Shape.block_rows},
             width - place % width};
   }
 
