@@ -21,8 +21,8 @@ extern "C" __global__ void __launch_bounds__(WARPS* warp_size)
   let_next_kernel_start();
   if (token >= tokens) return;
 
-  const u32* const places = element_at<const u32>(args.places, 0, token, 0);
-  const float* const slot_weights = element_at<const float>(args.weights, 0, token, 0);
+  const auto* const places = element_at<const u32>(args.places, 0, token, 0);
+  const auto* const slot_weights = element_at<const float>(args.weights, 0, token, 0);
   float sums[combine_piece]{};
 #pragma unroll 1
   for (u32 first = 0; first < TOP_K; first += slots_in_flight) {

@@ -31,7 +31,7 @@ struct Shared {
 
   /// By a warp.
   WARPKILN_DEVICE void init() {
-    stages.ring.init(Values::arrivals + Scales::arrivals, Consumer::arrivals);
+    stages.ring.init(u32{Values::arrivals} + Scales::arrivals, Consumer::arrivals);
     feed.init(schedule_warp);
     epilogue.init();
     Barrier::publish_to_cluster();

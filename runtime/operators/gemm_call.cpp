@@ -28,6 +28,7 @@ struct CheckedFp8 {
 
 struct CheckedWeights : CheckedFp8 {
   bool has_column_major_scales;
+  std::int64_t runs_per_expert = 0;
 };
 
 /// What all the GEMMs of one call share.
@@ -49,6 +50,8 @@ class Call {
     const ShapeCheck weights(operation, "w", args.w.values, 3);
     weights.require_experts(GemmTiling::max_experts);
     tokens.require(tokens[0] <= max_gemm_rows, too_many_rows);
+    // Ends that fall back could give every second expert all the rows.
+    tokens.require(tokens[0] * weights[0] <= 4 * max_gemm_rows, "E x M may be at most 2^32");
     const std::int64_t mean = ceil_div(tokens[0], std::max<std::int64_t>(weights[0], 1));
     return {operation,
             args.hints,
@@ -81,18 +84,19 @@ class Call {
     const std::array<std::int64_t, 2> block_rows{extent_.experts, ceil_div(config.n, group_size)};
     const int block_columns = config.k / group_size;
     const bool is_column_major = block_columns > 1 && weights.scales.strides[2] != 1;
-    const CheckedWeights checked{{{weights.values, rows_rule(operation_, names.values, DType::fp8,
-                                                             value_rows, config.k, names.shape)},
-                                  {weights.scales,
-                                   {.operation = operation_,
-                                    .argument = names.scales,
-                                    .dtype = DType::fp32,
-                                    .leading_extents = block_rows,
-                                    .last_extent = block_columns,
-                                    .shape_names = "one for each 128 x 128 block",
-                                    .is_column_major = is_column_major}}},
-                                 is_column_major};
-    if (extent_.experts > 0) check_weight_strides(checked.values, names.values);
+    CheckedWeights checked{{{weights.values, rows_rule(operation_, names.values, DType::fp8,
+                                                       value_rows, config.k, names.shape)},
+                            {weights.scales,
+                             {.operation = operation_,
+                              .argument = names.scales,
+                              .dtype = DType::fp32,
+                              .leading_extents = block_rows,
+                              .last_extent = block_columns,
+                              .shape_names = "one for each 128 x 128 block",
+                              .is_column_major = is_column_major}}},
+                           is_column_major};
+    if (extent_.experts > 0)
+      checked.runs_per_expert = runs_per_expert(checked.values, names.values);
     return checked;
   }
 
@@ -115,7 +119,6 @@ class Call {
     const device::StridedRows& w = weights.values.rows();
     const device::StridedRows& scales = weights.scales.rows();
     const std::int64_t run_stride = GemmTiling::weight_run_rows * w.stride;
-    const std::int64_t runs_per_expert = w.expert_stride / run_stride;
     const int sms = std::min(occupancy.sms, hints_.max_sms.value_or(occupancy.sms));
 
     GemmLaunch launch{};
@@ -123,7 +126,7 @@ class Call {
     launch.args.rows = {{static_cast<const int*>(counts.rows().data),
                          static_cast<int>(extent_.experts), static_cast<int>(capacity)},
                         1};
-    launch.args.weight_runs_per_expert = runs_per_expert;
+    launch.args.weight_runs_per_expert = weights.runs_per_expert;
     launch.args.token_scales = tokens.scales.rows();
     launch.args.weight_scales = {static_cast<const float*>(scales.data), scales.expert_stride,
                                  weights.has_column_major_scales ? 1 : scales.stride,
@@ -142,7 +145,7 @@ class Call {
           {2, w.stride, 2},
           {4, 8 * w.stride, 4},
           {4, 2 * w.stride, 4},
-          {(extent_.experts - 1) * runs_per_expert + config.n / GemmTiling::weight_run_rows,
+          {(extent_.experts - 1) * weights.runs_per_expert + config.n / GemmTiling::weight_run_rows,
            run_stride, GemmTiling::weight_box_rows / GemmTiling::weight_run_rows}}}};
     return launch;
   }
@@ -169,7 +172,7 @@ class Call {
   }
 
   /// One axis of the tensor map runs over the rows of all experts.
-  void check_weight_strides(const CheckedTensor& weights, std::string_view name) const {
+  std::int64_t runs_per_expert(const CheckedTensor& weights, std::string_view name) const {
     check_box_strides(weights, name);
     const auto& [data, expert_stride, stride] = weights.rows();
     const std::int64_t run_stride = GemmTiling::weight_run_rows * stride;
@@ -180,6 +183,7 @@ class Call {
                          "apart, within 2^31 rows",
                          expert_stride, stride, int{GemmTiling::weight_run_rows}));
     }
+    return expert_stride / run_stride;
   }
 
   std::string_view operation_;

@@ -66,7 +66,8 @@ class Barrier {
         : "memory");
   }
 
-  WARPKILN_DEVICE u32 address() const { return shared_address(&state_); }
+  // NOLINTNEXTLINE(readability-make-member-function-const): the state is changed through it
+  WARPKILN_DEVICE u32 address() { return shared_address(&state_); }
 
  private:
   u64 state_;

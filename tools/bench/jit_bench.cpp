@@ -7,6 +7,7 @@
 
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 
@@ -15,6 +16,7 @@
 #include "runtime/cuda/loader.hpp"
 #include "runtime/operators/quant_call.hpp"
 #include "runtime/tuning/quantile.hpp"
+#include "tools/workloads/gemm_tensors.hpp"
 #include "tools/workloads/quant_tensors.hpp"
 #include "warpkiln/errors.hpp"
 
@@ -73,10 +75,54 @@ Sample time_requests(const fs::path& cache, Origin expected) {
   return {first, median(further)};
 }
 
-/// An operator call, and the same launch made straight through the driver, taken in turns.
-Sample time_launches(const fs::path& cache) {
+/// The two kernels of the masked layer.
+Sample time_gemm_compiles(const fs::path& cache) {
+  const Runtime runtime({.cache_dir = cache});
+  const auto [up, down] = MaskedMoe{.h = 4096, .d = 2048}.parameters();
+  const auto compile = [&](const Parameters& gemm) {
+    return microseconds_of(
+        [&] { runtime.warm(MaskedMoe::Handle::kernel_template(), gemm, "sm_90a"); });
+  };
+  return {compile(up), compile(down)};
+}
+
+/// The host time of each call, taken in turns.
+template <typename First, typename Second>
+Sample time_calls(const First& first, const Second& second) {
   constexpr int rounds = 501;
   constexpr int burst = 100;  // Short enough that the driver's queue never fills.
+  const auto per_call = [](const auto& call) {
+    synchronize();
+    return microseconds_of([&] {
+             for (int i = 0; i < burst; ++i) call();
+           }) /
+           burst;
+  };
+  std::array samples{std::vector<double>(rounds), std::vector<double>(rounds)};
+  for (int round = 0; round < rounds; ++round) {
+    samples[0][round] = per_call(first);
+    samples[1][round] = per_call(second);
+  }
+  return {median(samples[0]), median(samples[1])};
+}
+
+/// masked_gemm and masked_moe, without rows.
+Sample time_gemm_launches(const fs::path& cache) {
+  if (Device::current().target().name != "sm_90a") return {NAN, NAN};
+  const Runtime runtime({.cache_dir = cache});
+  const GemmTensors tensors(
+      runtime, {.kind = GemmKind::layer, .parameters = {{"H", 4096}, {"D", 2048}}, .capacity = 8},
+      0);
+  const MaskedMoeArgs& args = tensors.args;
+  const MaskedGemmArgs gemm_args{args.recv_x, args.w13, args.masked_m, args.out};
+  const OwnedStream stream;
+  const auto gemm = runtime.get(MaskedGemm{.n = 4096, .k = 4096});
+  const auto layer = runtime.get(MaskedMoe{.h = 4096, .d = 2048});
+  return time_calls([&] { gemm(gemm_args, stream.get()); }, [&] { layer(args, stream.get()); });
+}
+
+/// An operator call, and the same launch made straight through the driver.
+Sample time_launches(const fs::path& cache) {
   const SiluMulQuant shape{.d = 2048};
   const QuantProblem problem{.parameters = shape.parameters(), .experts = 64, .capacity = 8};
   const QuantTensors tensors(problem);
@@ -95,21 +141,8 @@ Sample time_launches(const fs::path& cache) {
   CUfunction function = function_in_context(handle.kernel().native_handle());
   void* argument = &plan.args;
   const auto& launch = WARPKILN_DRIVER(cuLaunchKernelEx);
-
-  const auto per_call = [](const auto& call) {
-    synchronize();
-    return microseconds_of([&] {
-             for (int i = 0; i < burst; ++i) call();
-           }) /
-           burst;
-  };
-  std::vector<double> ours(rounds);
-  std::vector<double> bare(rounds);
-  for (int round = 0; round < rounds; ++round) {
-    ours[round] = per_call([&] { handle(args, stream.get()); });
-    bare[round] = per_call([&] { launch.unchecked(&config, function, &argument, nullptr); });
-  }
-  return {median(ours), median(bare)};
+  return time_calls([&] { handle(args, stream.get()); },
+                    [&] { launch.unchecked(&config, function, &argument, nullptr); });
 }
 
 void report(const std::array<std::string_view, 2>& names,
@@ -133,6 +166,10 @@ void run(const fs::path& scratch) {
          [&](int process) { return time_requests(cache(process), Origin::disk); });
   report({"Host time of a call", "Host time of the bare driver call"},
          [&](int process) { return time_launches(cache(process)); });
+  report({"GEMM with the activation, cold compile", "GEMM, cold compile"},
+         [&](int process) { return time_gemm_compiles(cache(process)); });
+  report({"Host time of masked_gemm", "Host time of masked_moe"},
+         [&](int process) { return time_gemm_launches(cache(process)); });
 }
 
 }  // namespace

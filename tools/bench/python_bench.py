@@ -78,6 +78,32 @@ def eager_calls() -> dict[str, Callable[[], object]]:
     }
 
 
+def layer_calls() -> dict[str, Callable[[], object]]:
+    """They have no rows, so that the GPU keeps up with the host."""
+    x = torch.randn(4, 256, device="cuda").bfloat16()
+    ids = torch.full((4, 2), -1, device="cuda")
+    weights = torch.rand(4, 2, device="cuda")
+    recv_x, counts, places = received = wk.dispatch(x, ids, 2)
+    w13, w2 = (
+        (
+            torch.randn(2, 256, k, device="cuda").to(torch.float8_e4m3fn),
+            torch.ones(2, 2, k // 128, device="cuda"),
+        )
+        for k in (256, 128)
+    )
+    y = wk.masked_gemm(recv_x, w13, counts)
+    workspace = x.new_empty(wk.masked_moe_workspace_bytes(2, 4, 128), dtype=torch.uint8)
+    return {
+        "dispatch, outputs given": lambda: wk.dispatch(x, ids, 2, out=received),
+        "masked_gemm, output given": lambda: wk.masked_gemm(recv_x, w13, counts, out=y),
+        "masked_moe, output and workspace given": lambda: wk.masked_moe(
+            recv_x, w13, w2, counts, out=y, workspace=workspace
+        ),
+        "masked_moe, allocating": lambda: wk.masked_moe(recv_x, w13, w2, counts),
+        "combine, output given": lambda: wk.combine(y, weights, places, out=x),
+    }
+
+
 def time_tuning() -> None:
     """The example with a parameter that changes nothing, for a space of 240 candidates."""
     x = torch.randn(1024, 2048, device="cuda").bfloat16()
@@ -120,6 +146,8 @@ def time_compiles() -> None:
 
 if __name__ == "__main__":
     time_calls(eager_calls())
+    if torch.cuda.get_device_capability() == (9, 0):
+        time_calls(layer_calls())
     time_start_up()
     time_compiles()
     time_tuning()

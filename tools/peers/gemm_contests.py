@@ -1,4 +1,4 @@
-"""The masked GEMM and expert layer against DeepGEMM, as of sgl-deep-gemm 0.1.3."""
+"""The masked GEMM and expert layer against DeepGEMM, as of sgl-deep-gemm 0.1.4."""
 
 from collections.abc import Callable
 from functools import partial
@@ -80,7 +80,7 @@ CONTESTS = [
         "masked_moe, other loads",
         cases(
             [
-                (FLASH_64, 1, ""),
+                (FLASH_64, 2, ""),
                 (FLASH_64, 6144, "Zipf"),
                 (FLASH_64, 6144, "hint 1"),
                 (FLASH_32, 9600, ""),

@@ -135,7 +135,7 @@ def cases(
     is_gated: bool, widths: list[int], loads: list[tuple[int, str]]
 ) -> dict[str, Callable[[wk.Timer], Inputs]]:
     return {
-        f"{rows} rows, D = {d}" + (", Zipf" if routing == "zipf" else ""): partial(
+        f"{rows} x {d}" + (", Zipf" if routing == "zipf" else ""): partial(
             QuantInputs, is_gated, d, rows, routing
         )
         for d in widths

@@ -63,13 +63,12 @@ def combine(
 
     `places` is from dispatch(). A dropped slot adds exactly 0. Returns bf16 [M, H].
     """
-    result: Any = out
     if out is None:
         rows, slots = shaped(y, 3), shaped(places, 2)
         if rows is not None and slots is not None:
-            result = rows.new_empty(slots.shape[0], rows.shape[2], dtype=torch.bfloat16)
-    call("combine", ("combine",), y, topk_weights, places, result, pdl)
-    return result  # type: ignore[no-any-return]
+            out = rows.new_empty(slots.shape[0], rows.shape[2], dtype=torch.bfloat16)
+    call("combine", ("combine",), y, topk_weights, places, out, pdl)
+    return out
 
 
 def _new_results(x: Any, ids: Any, experts: Any, capacity: Any, layout: str) -> Any:

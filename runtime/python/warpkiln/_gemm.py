@@ -84,7 +84,7 @@ def masked_moe(
     tensors = (x, x_scales, up, up_scales, down, down_scales, masked_m, result, workspace)
     variant = ("masked_moe", scale_format, grid_mode)
     call("masked_moe", variant, *tensors, limit, expected_m, max_sms, pdl)
-    return result  # type: ignore[no-any-return]
+    return result
 
 
 def masked_moe_workspace_bytes(experts: int, capacity: int, d: int) -> int:

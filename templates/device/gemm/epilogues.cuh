@@ -96,7 +96,7 @@ class SiluMulQuantEpilogue {
     const float own_scale = group_scale<ScaleFormat>(fmaxf(absmax, exchange(absmax)));
 #pragma unroll
     for (u32 half = 0; half < 2; ++half) {
-      const float scale = __shfl_sync(all_lanes, own_scale, half, 2);
+      const float scale = __shfl_sync(all_lanes, own_scale, static_cast<int>(half), 2);
       const u32 row = StripSums::row(first_row, half);
       if (row >= tile.rows) continue;
       u8* const out = piece_address<u8>(args_.out, tile, row, first_column(tile, 0));
@@ -114,7 +114,7 @@ class SiluMulQuantEpilogue {
   }
 
  private:
-  enum : u32 { runs = GemmTiling::weight_box_rows / StripSums::run_columns };
+  enum : u32 { runs = u32{GemmTiling::weight_box_rows} / StripSums::run_columns };
 
   /// Returns the largest magnitude among this lane's values of one row.
   WARPKILN_DEVICE float activate(const StripSums& sums, u32 half,

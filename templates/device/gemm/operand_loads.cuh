@@ -31,7 +31,7 @@ class ValueLoader {
     const bool has_few_rows = tile_.rows <= GemmTiling::small_box_rows * GemmTiling::cluster_ctas;
     const u32 box_rows = has_few_rows ? GemmTiling::small_box_rows : GemmTiling::token_box_rows;
     const u32 rows = (tile_.rows + box_rows - 1) & -box_rows;
-    filled.arrive_expecting(sizeof stages.weights[0] + rows * group_size);
+    filled.arrive_expecting((GemmTiling::cta_columns + rows) * group_size);
     // A small output then stays in L2, where its write-backs would interrupt the stream of weights.
     const bool is_streamed = tile_.rows <= 32 && !tile_.shares_weights;
     const CachePolicy policy = is_streamed ? CachePolicy::evict_first : CachePolicy::normal;

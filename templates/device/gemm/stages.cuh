@@ -10,7 +10,7 @@ namespace warpkiln::device {
 enum : u32 {
   consumer_warpgroups = 2,
   consumer_warps = consumer_warpgroups * warpgroup_warps,
-  warp_rows = GemmTiling::strip_rows / warpgroup_warps,
+  warp_rows = u32{GemmTiling::strip_rows} / warpgroup_warps,
   round_rows = consumer_warps * warp_rows,  ///< A strip for each warpgroup.
 };
 

@@ -49,10 +49,10 @@ class TileSchedule {
 
  private:
   using Blocks =
-      RowSchedule<Shape.block_rows, GemmTiling::threads / warp_size, Coherence::racing, Rows>;
+      RowSchedule<Shape.block_rows, u32{GemmTiling::threads} / warp_size, Coherence::racing, Rows>;
 
   enum : u32 {
-    clusters_per_lane = GemmTiling::max_resident_clusters / warp_size,
+    clusters_per_lane = u32{GemmTiling::max_resident_clusters} / warp_size,
     column_blocks = Shape.column_blocks(),
     // The tiles that run together share rows and weights through L2. Wide weights are therefore
     // taken a few columns at a time, for a band of an expert's blocks.
