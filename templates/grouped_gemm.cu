@@ -11,20 +11,20 @@
 
 using namespace warpkiln::device;
 
-#define WARPKILN_SHAPE (GemmShape{N, K, BLOCK_SIZE_M})
+constexpr GemmShape shape{N, K, BLOCK_SIZE_M};
 
-using Epilogue = Choose<EPILOGUE == "bf16", Bf16Epilogue<WARPKILN_SHAPE>,
-                        SiluMulQuantEpilogue<WARPKILN_SHAPE, SCALE_FORMAT>>;
-using Schedule = TileSchedule<WARPKILN_SHAPE, Choose<ROW_LAYOUT == "masked", RowCounts, RowEnds>,
+using Epilogue =
+    Choose<EPILOGUE == "bf16", Bf16Epilogue<shape>, SiluMulQuantEpilogue<shape, SCALE_FORMAT>>;
+using Schedule = TileSchedule<shape, Choose<ROW_LAYOUT == "masked", RowCounts, RowEnds>,
                               GRID_MODE == "persistent">;
-using Values = ValueLoader<WARPKILN_SHAPE, Epilogue>;
-using Scales = ScaleLoader<WARPKILN_SHAPE, Epilogue, SCALE_LAYOUT>;
-using Consumer = Multiplier<WARPKILN_SHAPE, SCALE_LAYOUT>;
+using Values = ValueLoader<shape, Epilogue>;
+using Scales = ScaleLoader<shape, Epilogue, SCALE_LAYOUT>;
+using Consumer = Multiplier<shape, SCALE_LAYOUT>;
 
 enum : u32 { value_warp = consumer_warps, scale_warp, schedule_warp };
 
 struct Shared {
-  GemmStages<WARPKILN_SHAPE> stages;
+  GemmStages<shape> stages;
   TileFeed feed;
   Epilogue::Shared epilogue;
   ExpertWindow windows[window_count(GemmTiling::max_experts)];
@@ -53,7 +53,7 @@ WARPKILN_DEVICE GemmTile begin_schedule(const GemmArgs& args, Schedule& schedule
     if (warp >= consumer_warps) first = schedule.first();
     if (!is_guess) return first;
     const u32 step = warp - consumer_warps;
-    if (first.rows > 0 && step < WARPKILN_SHAPE.steps()) Values(args, first).prefetch_weights(step);
+    if (first.rows > 0 && step < K / group_size) Values(args, first).prefetch_weights(step);
     __syncthreads();
   }
 }

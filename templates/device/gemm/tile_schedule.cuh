@@ -7,7 +7,7 @@ namespace warpkiln::device {
 
 /// Numbers the tiles that hold real rows, and deals them to the clusters. One warp follows it.
 ///
-/// A full tile takes about twice as long as a short one, so dealing in turn would leave clusters
+/// A full tile takes up to twice as long as a short one, so dealing in turn would leave clusters
 /// far apart. A shared counter would need a workspace. Instead, every CTA plays through the same
 /// deal, in which the next tile goes to the cluster with the least work so far.
 /// Clusters that are not all resident at once are left to the hardware, and take tiles in turn.
