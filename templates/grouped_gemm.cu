@@ -50,7 +50,7 @@ WARPKILN_DEVICE GemmTile begin_schedule(const GemmArgs& args, Schedule& schedule
   for (bool is_guess = starts_early;; is_guess = false) {
     if (!is_guess) wait_for_earlier_kernels();
     schedule.scan();
-    if (warp >= consumer_warps) first = schedule.first();
+    if (warp >= consumer_warps) first = schedule.begin();
     if (!is_guess) return first;
     const u32 step = warp - consumer_warps;
     if (first.rows > 0 && step < K / group_size) Values(args, first).prefetch_weights(step);

@@ -20,9 +20,10 @@ class TileSchedule {
   /// As RowSchedule::scan().
   WARPKILN_DEVICE void scan() { blocks_.scan(); }
 
-  /// This cluster's first tile, if it has one.
-  WARPKILN_DEVICE GemmTile first() const {
-    const auto [tiles, clusters, halves] = plan();
+  /// After a scan. Gives this cluster's first tile, if it has one.
+  WARPKILN_DEVICE GemmTile begin() {
+    deal_ = plan();
+    const auto [tiles, clusters, halves] = deal_;
     const u32 number = own_cluster() / halves;
     if (number >= min(clusters, tiles)) return {};
     GemmTile tile = run_at(number).tile;
@@ -37,7 +38,7 @@ class TileSchedule {
   }
 
   WARPKILN_DEVICE void write_later_tiles(TileFeed::Writer& writer) {
-    const auto [tiles, clusters, halves] = plan();
+    const auto [tiles, clusters, halves] = deal_;
     if constexpr (IsResident) {
       if (own_cluster() < clusters && clusters < tiles) deal_by_work(tiles, clusters, writer);
     } else {
@@ -161,6 +162,7 @@ class TileSchedule {
 
   const Rows& rows_;
   Blocks blocks_;
+  Deal deal_{};
 };
 
 }  // namespace warpkiln::device
