@@ -18,7 +18,6 @@ struct KernelDeclaration {
   /// Raise it when a change to the kernel could make an old tuning record a bad choice.
   int revision;
   bool needs_hopper = false;
-  std::vector<std::string> compiler_options{};
 
   const std::string& name() const { return schema.owner; }
   bool runs_on(const Target& target) const { return !needs_hopper || target.name == "sm_90a"; }

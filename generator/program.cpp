@@ -22,26 +22,22 @@ Digest Program::key() const {
 
 Program make_program(const Template& kernel, const Parameters& given, const Target& target) {
   const Parameters resolved = kernel.resolve(given);
-  const KernelDeclaration* builtin = kernel.definition().declaration;
-  if (builtin != nullptr && !builtin->runs_on(target)) {
+  if (const auto* builtin = kernel.definition().declaration;
+      builtin != nullptr && !builtin->runs_on(target)) {
     throw Unavailable(
         fmt::format("{} needs a Hopper GPU such as the H100 (sm_90a), but the target is {}",
                     kernel.name(), target.name));
   }
   std::string label = fmt::format("{} {}", kernel.name(), target.name);
   if (!resolved.empty()) label += ' ' + to_string(resolved);
-  // --minimal leaves out textures and the device runtime. No header is looked for in the working
-  // directory, which the key does not cover. ptxas reports its resources.
-  std::vector<std::string> options{"--std=c++20", "--minimal", "--no-source-include",
-                                   "--ptxas-options=--verbose"};
-  if (builtin != nullptr)
-    options.insert(options.end(), builtin->compiler_options.begin(),
-                   builtin->compiler_options.end());
-  return {.entry = kernel.name(),
-          .label = std::move(label),
-          .source = render(kernel, resolved),
-          .target = &target,
-          .options = std::move(options)};
+  return {
+      .entry = kernel.name(),
+      .label = std::move(label),
+      .source = render(kernel, resolved),
+      .target = &target,
+      // --minimal leaves out textures and the device runtime. No header is looked for in the
+      // working directory, which the key does not cover. ptxas reports its resources.
+      .options = {"--std=c++20", "--minimal", "--no-source-include", "--ptxas-options=--verbose"}};
 }
 
 }  // namespace warpkiln

@@ -56,9 +56,7 @@ KernelDeclaration declare_grouped_gemm() {
                      }},
       .space = {{"BLOCK_SIZE_M", block_sizes}},
       .revision = 1,
-      .needs_hopper = true,
-      // The kernel is no slower for it, and compiles in 7% less time.
-      .compiler_options = {"--ptxas-options=-O1"}};
+      .needs_hopper = true};
 }
 
 GemmConfig GemmConfig::from(const Parameters& resolved) {
