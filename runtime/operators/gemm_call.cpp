@@ -156,10 +156,7 @@ class Call {
   Call(std::string_view operation, const GemmHints& hints, const Dims& rows,
        const GemmExtent& extent)
       : operation_(operation), hints_(hints), rows_(rows), extent_(extent) {
-    if (const auto m = hints.expected_m)
-      require_value(*m >= 0, operation, "expected_m", *m, "0 or more");
-    if (const auto sms = hints.max_sms)
-      require_value(*sms > 0, operation, "max_sms", *sms, "positive");
+    check_hints(operation, "expected_m", hints.expected_m, hints.max_sms);
   }
 
   void check_box_strides(const CheckedTensor& tensor, std::string_view name) const {
@@ -212,6 +209,14 @@ std::optional<GemmLaunch> plan_one(const Call& call, const GemmConfig& config,
   out.require_apart_from(a.values, a.scales, w.values, w.scales, counts);
   if (call.is_empty()) return std::nullopt;
   return call.plan(config, occupancy, a, w, counts, out);
+}
+
+/// What the masked layer keeps in its workspace: [E, T, D], with column-major scales.
+Fp8Tensor activations_in(const void* workspace, const Dims& shape) {
+  const auto* const scales =
+      static_cast<const std::byte*>(workspace) + shape[0] * shape[1] * shape[2];
+  return {Tensor::contiguous(workspace, DType::fp8, shape),
+          scale_tensor(scales, shape, ScaleLayout::col_major)};
 }
 
 std::size_t activation_bytes(const Dims& shape) {
@@ -293,13 +298,6 @@ std::optional<GemmBucket> bucket_of(const GemmConfig& /*config*/, const Contiguo
 
 std::optional<GemmBucket> bucket_of(const GemmConfig& /*config*/, const MaskedMoeArgs& args) {
   return call_of(args).bucket();
-}
-
-Fp8Tensor activations_in(const void* workspace, const Dims& shape) {
-  const auto* const scales =
-      static_cast<const std::byte*>(workspace) + shape[0] * shape[1] * shape[2];
-  return {Tensor::contiguous(workspace, DType::fp8, shape),
-          scale_tensor(scales, shape, ScaleLayout::col_major)};
 }
 
 std::array<Parameters, 2> MaskedMoe::parameters() const {

@@ -36,7 +36,4 @@ std::optional<GemmBucket> bucket_of(const GemmConfig& config, const MaskedGemmAr
 std::optional<GemmBucket> bucket_of(const GemmConfig& config, const ContiguousGemmArgs& args);
 std::optional<GemmBucket> bucket_of(const GemmConfig& config, const MaskedMoeArgs& args);
 
-/// What the masked layer keeps in its workspace: [E, T, D], with column-major scales.
-Fp8Tensor activations_in(const void* workspace, const Dims& shape);
-
 }  // namespace warpkiln

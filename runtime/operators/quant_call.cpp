@@ -32,13 +32,6 @@ RowExtent extent_of(const Call& call, const QuantConfig& config) {
           .max_rows = call.masked_m ? call.hints.max_rows.value_or(slabs * capacity) : capacity};
 }
 
-void check_hints(const Call& call) {
-  if (const auto rows = call.hints.max_rows)
-    require_value(*rows >= 0, call.operation, "max_rows", *rows, "0 or more");
-  if (const auto sms = call.hints.max_sms)
-    require_value(*sms > 0, call.operation, "max_sms", *sms, "positive");
-}
-
 device::QuantArgs check_tensors(const Call& call, const QuantConfig& config,
                                 const RowExtent& extent) {
   const bool is_masked = call.masked_m.has_value();
@@ -72,7 +65,7 @@ device::QuantArgs check_tensors(const Call& call, const QuantConfig& config,
 
 std::optional<QuantLaunch> plan(const QuantConfig& config, const Occupancy& occupancy,
                                 const Call& call) {
-  check_hints(call);
+  check_hints(call.operation, "max_rows", call.hints.max_rows, call.hints.max_sms);
   const RowExtent extent = extent_of(call, config);
   const device::QuantArgs args = check_tensors(call, config, extent);
   if (extent.capacity == 0) return std::nullopt;

@@ -28,6 +28,13 @@ void require_value(bool holds, std::string_view operation, std::string_view argu
   if (!holds) refuse_value(operation, argument, value, need);
 }
 
+/// `rows` is the operator's own hint about its rows, and `rows_name` what it calls that.
+inline void check_hints(std::string_view operation, std::string_view rows_name,
+                        std::optional<std::int64_t> rows, std::optional<int> max_sms) {
+  if (rows) require_value(*rows >= 0, operation, rows_name, *rows, "0 or more");
+  if (max_sms) require_value(*max_sms > 0, operation, "max_sms", *max_sms, "positive");
+}
+
 /// The activation's limit as kernels take it: infinity for none.
 inline float checked_limit(std::string_view operation, std::optional<float> limit) {
   const float value = limit.value_or(std::numeric_limits<float>::infinity());
@@ -83,9 +90,9 @@ struct TensorRule {
   std::int64_t alignment = 4;
   bool is_written = false;
 
-  TensorRule written(bool is_output = true) const {
+  TensorRule written() const {
     TensorRule rule = *this;
-    rule.is_written = is_output;
+    rule.is_written = true;
     return rule;
   }
 };

@@ -28,7 +28,8 @@ struct GemmHints {
   bool pdl = true;
 };
 
-/// out[e] = a[e] w[e]^T. Only rows [0, masked_m[e]) of expert e are read and written.
+/// out[e] = a[e] w[e]^T. Only rows [0, masked_m[e]) of expert e are written. The other rows of
+/// `a` may be read, but may hold anything.
 struct MaskedGemmArgs {
   using Variants = GemmVariants;
   static constexpr std::string_view kernel_name = "grouped_gemm";
