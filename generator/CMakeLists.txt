@@ -7,7 +7,10 @@ warpkiln_library(
   formats.cpp
   kernels/common.cpp
   kernels/exchange.cpp
+  kernels/fused_moe.cpp
   kernels/grouped_gemm.cpp
+  kernels/moe_align.cpp
+  kernels/pair_gemv.cpp
   kernels/quant_family.cpp
   kernels/quantize.cpp
   kernels/silu_mul_quant.cpp

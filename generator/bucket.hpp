@@ -25,4 +25,15 @@ inline std::int64_t bucket_field(const Parameters& bucket, std::string_view name
   return integer == nullptr ? -1 : *integer;
 }
 
+/// For a kernel whose only size is its tokens.
+struct TokenBucket {
+  std::int64_t tokens;
+
+  static TokenBucket of(std::int64_t tokens) { return {size_bucket(tokens)}; }
+  static TokenBucket from(const Parameters& recorded) { return {bucket_field(recorded, "tokens")}; }
+  Parameters parameters() const { return {{"tokens", tokens}}; }
+
+  bool operator==(const TokenBucket&) const = default;
+};
+
 }  // namespace warpkiln

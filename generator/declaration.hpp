@@ -31,6 +31,9 @@ const KernelDeclaration& find_kernel(std::string_view name);
 KernelDeclaration declare_combine();
 KernelDeclaration declare_dispatch();
 KernelDeclaration declare_grouped_gemm();
+KernelDeclaration declare_moe_align();
+KernelDeclaration declare_pair_gemv();
+KernelDeclaration declare_pair_sum();
 KernelDeclaration declare_quantize();
 KernelDeclaration declare_silu_mul_quant();
 

@@ -14,9 +14,13 @@ warpkiln_library(
   kernel.cpp
   kernel_interface.cpp
   operators/exchange_call.cpp
+  operators/fused_call.cpp
+  operators/fused_handle.cpp
   operators/gemm_call.cpp
+  operators/gemm_plan.cpp
   operators/handles.cpp
   operators/quant_call.cpp
+  operators/sorted_call.cpp
   operators/tensor_check.cpp
   runtime.cpp
   template_files.cpp

@@ -80,4 +80,13 @@ WarmResult Runtime::warm(const Template& kernel, const Parameters& parameters,
   return results.front();
 }
 
+WarmResult Runtime::warm(const std::vector<BuiltinKernel>& kernels, std::string_view target) const {
+  WarmResult reported{};
+  for (const auto& [name, parameters] : kernels) {
+    const WarmResult result = warm(Template::builtin(name), parameters, target);
+    if (reported.origin != Origin::compiler || result.origin == Origin::compiler) reported = result;
+  }
+  return reported;
+}
+
 }  // namespace warpkiln

@@ -40,12 +40,14 @@ warpkiln_test_program(
   runtime/cubin_store_test.cpp
   runtime/entry_test.cpp
   runtime/exchange_call_test.cpp
+  runtime/fused_call_test.cpp
   runtime/gemm_call_test.cpp
   runtime/kernel_interface_test.cpp
   runtime/nvrtc_test.cpp
   runtime/quant_call_test.cpp
   runtime/records_test.cpp
   runtime/search_test.cpp
+  runtime/sorted_call_test.cpp
   runtime/template_files_test.cpp
   support/faults.cpp
   tools/axes_test.cpp
@@ -57,15 +59,19 @@ target_link_options(host-tests PRIVATE
 warpkiln_test_program(
   gpu-tests
   gpu
+  gpu/align_test.cpp
   gpu/allocations.cpp
   gpu/compare_test.cpp
   gpu/engine_test.cpp
   gpu/exchange_test.cpp
+  gpu/fused_launch_test.cpp
+  gpu/fused_test.cpp
   gpu/gemm_launch_test.cpp
   gpu/gemm_test.cpp
   gpu/layer_test.cpp
   gpu/quant_shapes_test.cpp
   gpu/quant_values_test.cpp
+  gpu/sorted_gemm_test.cpp
   gpu/tuning_test.cpp)
 warpkiln_embed(gpu-tests embedded_test_kernels "${CMAKE_CURRENT_SOURCE_DIR}/gpu/kernels")
 warpkiln_test_program(fork-test gpu gpu/fork_test.cpp)

@@ -7,6 +7,9 @@ add_library(
   workloads/exchange_trial.cpp
   workloads/exchange_workload.cpp
   workloads/expert_weights.cpp
+  workloads/fused_trial.cpp
+  workloads/fused_workload.cpp
+  workloads/gemm_reference.cpp
   workloads/gemm_tensors.cpp
   workloads/gemm_trial.cpp
   workloads/gemm_workload.cpp
@@ -19,7 +22,10 @@ add_library(
   workloads/quant_trial.cpp
   workloads/quant_workload.cpp
   workloads/real_rows.cpp
+  workloads/routed_ids.cpp
   workloads/routing.cpp
+  workloads/sorted_trial.cpp
+  workloads/sorted_workload.cpp
   workloads/workload.cpp)
 warpkiln_configure(warpkiln_tools)
 warpkiln_embed(warpkiln_tools embedded_probes "${CMAKE_CURRENT_SOURCE_DIR}/gpu/probes")

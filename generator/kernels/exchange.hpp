@@ -3,13 +3,15 @@
 #include <cstdint>
 
 #include "args/exchange_args.hpp"
+#include "generator/bucket.hpp"
 #include "generator/kernels/common.hpp"
 #include "warpkiln/formats.hpp"
 
-// dispatch and combine, which move tokens into the masked layout and out of it.
+// dispatch and combine, which move tokens into the masked layout and out of it, and pair_sum,
+// which is the routed layer's combine.
 namespace warpkiln {
 
-/// The resolved parameters of either, typed.
+/// The resolved parameters of any of them, typed.
 struct ExchangeConfig {
   int h;
   int top_k;
@@ -22,17 +24,6 @@ struct ExchangeConfig {
   unsigned threads() const { return 32U * warps; }
 };
 
-/// The calls that share a tuning record.
-struct ExchangeBucket {
-  std::int64_t tokens;
-
-  static ExchangeBucket of(std::int64_t tokens);
-  static ExchangeBucket from(const Parameters& recorded);
-  Parameters parameters() const { return {{"tokens", tokens}}; }
-
-  bool operator==(const ExchangeBucket&) const = default;
-};
-
 /// dispatch keeps a tally for each in shared memory.
 constexpr std::int64_t max_exchange_experts = 4096;
 /// combine numbers its threads in 32 bits.
@@ -42,5 +33,7 @@ Geometry dispatch_geometry(const ExchangeConfig& config, const device::ExchangeE
                            int resident_ctas);
 
 Geometry combine_geometry(const ExchangeConfig& config, const device::ExchangeExtent& extent);
+
+Geometry pair_sum_geometry(const ExchangeConfig& config, const device::ExchangeExtent& extent);
 
 }  // namespace warpkiln

@@ -4,7 +4,6 @@
 
 #include "generator/arithmetic.hpp"
 #include "generator/bucket.hpp"
-#include "generator/cross_product.hpp"
 #include "generator/declaration.hpp"
 #include "generator/format_names.hpp"
 
@@ -23,6 +22,20 @@ ParameterSpec grid_mode() {
   return grid_mode_parameter("a cluster for each expected tile, or a grid that fits the GPU");
 }
 
+std::vector<Constraint> constraints() {
+  return {{"EPILOGUE=silu_mul_quant needs N to be a multiple of 256",
+           [](const Parameters& parameters) {
+             return !is_gated(parameters) ||
+                    int_of(parameters, "N") % GemmTiling::cluster_columns == 0;
+           }},
+          {"ROW_LAYOUT=routed_up needs EPILOGUE=silu_mul_quant; sorted and routed_down need bf16",
+           [](const Parameters& parameters) {
+             const Value& layout = parameters.at("ROW_LAYOUT");
+             return layout == "masked" || layout == "contiguous" ||
+                    is_gated(parameters) == (layout == "routed_up");
+           }}};
+}
+
 }  // namespace
 
 KernelDeclaration declare_grouped_gemm() {
@@ -34,8 +47,11 @@ KernelDeclaration declare_grouped_gemm() {
                      {{"N", "rows of an expert's weights",
                        Domain::integers(64, std::int64_t{2} * max_width, 64), Default::fixed(4096)},
                       width_parameter("K", "values in a row", 4096),
-                      {"ROW_LAYOUT", "a slab of rows for each expert, or flat rows",
-                       Domain::one_of({"masked", "contiguous"}), Default::fixed("masked")},
+                      {"ROW_LAYOUT",
+                       "a slab for each expert, flat rows, listed pairs, or a GEMM of fused_moe",
+                       Domain::one_of(
+                           {"masked", "contiguous", "sorted", "routed_up", "routed_down"}),
+                       Default::fixed("masked")},
                       {"EPILOGUE", "bf16 sums, or their activation as FP8",
                        Domain::one_of({"bf16", "silu_mul_quant"}), Default::fixed("bf16")},
                       scale_format_parameter("the activation's; scales of either format are read"),
@@ -43,12 +59,7 @@ KernelDeclaration declare_grouped_gemm() {
                       grid_mode(),
                       {"BLOCK_SIZE_M", "the most rows of a tile", Domain::one_of(block_sizes),
                        Default::fixed(256)}},
-                 .constraints = {{"EPILOGUE=silu_mul_quant needs N to be a multiple of 256",
-                                  [](const Parameters& parameters) {
-                                    return !is_gated(parameters) ||
-                                           int_of(parameters, "N") % GemmTiling::cluster_columns ==
-                                               0;
-                                  }}},
+                 .constraints = constraints(),
                  .normalise =
                      [](Parameters& parameters) {
                        if (!is_gated(parameters))
@@ -95,25 +106,30 @@ Geometry gemm_geometry(const GemmConfig& config, const GemmExtent& extent, int s
 const Schema& masked_moe_schema() {
   static const Schema schema{
       .owner = "masked_moe",
-      .parameters = {width_parameter("H", "values in a token", 4096),
-                     width_parameter("D", "an expert's width", 2048),
+      .parameters = {token_width_parameter(), expert_width_parameter(),
                      scale_format_parameter("of the activations between the GEMMs"),
                      scale_layout_parameter("how the tokens' scales lie in memory"), grid_mode()}};
   return schema;
 }
 
-std::array<Parameters, 2> masked_moe_gemms(const Parameters& layer) {
-  const Parameters both{{"ROW_LAYOUT", "masked"}, {"GRID_MODE", layer.at("GRID_MODE")}};
-  return {merged(both, {{"N", 2 * int_of(layer, "D")},
-                        {"K", layer.at("H")},
-                        {"EPILOGUE", "silu_mul_quant"},
-                        {"SCALE_FORMAT", layer.at("SCALE_FORMAT")},
-                        {"SCALE_LAYOUT", layer.at("SCALE_LAYOUT")}}),
-          merged(both, {{"N", layer.at("H")},
-                        {"K", layer.at("D")},
-                        {"EPILOGUE", "bf16"},
-                        {"SCALE_FORMAT", name_of(ScaleFormat::fp32)},
-                        {"SCALE_LAYOUT", name_of(ScaleLayout::col_major)}})};
+std::vector<BuiltinKernel> layer_gemms(const Parameters& layer, std::string_view up_layout,
+                                       std::string_view down_layout) {
+  return {{"grouped_gemm",
+           {{"N", 2 * int_of(layer, "D")},
+            {"K", layer.at("H")},
+            {"ROW_LAYOUT", up_layout},
+            {"EPILOGUE", "silu_mul_quant"},
+            {"SCALE_FORMAT", layer.at("SCALE_FORMAT")},
+            {"SCALE_LAYOUT", layer.at("SCALE_LAYOUT")},
+            {"GRID_MODE", layer.at("GRID_MODE")}}},
+          {"grouped_gemm",
+           {{"N", layer.at("H")},
+            {"K", layer.at("D")},
+            {"ROW_LAYOUT", down_layout},
+            {"EPILOGUE", "bf16"},
+            {"SCALE_FORMAT", name_of(ScaleFormat::fp32)},
+            {"SCALE_LAYOUT", name_of(ScaleLayout::col_major)},
+            {"GRID_MODE", layer.at("GRID_MODE")}}}};
 }
 
 }  // namespace warpkiln

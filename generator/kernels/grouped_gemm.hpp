@@ -1,12 +1,14 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
+#include <string_view>
+#include <vector>
 
 #include "args/gemm_args.hpp"
 #include "generator/kernels/common.hpp"
 #include "warpkiln/formats.hpp"
+#include "warpkiln/template.hpp"
 
 namespace warpkiln {
 
@@ -52,7 +54,9 @@ Geometry gemm_geometry(const GemmConfig& config, const GemmExtent& extent, int s
 /// What the masked layer is compiled for: H, D, the scales and the grid mode.
 const Schema& masked_moe_schema();
 
-/// The parameters of the layer's two GEMMs, from any that include the layer's resolved ones.
-std::array<Parameters, 2> masked_moe_gemms(const Parameters& layer);
+/// A layer's two GEMMs, from any parameters that include its resolved ones.
+std::vector<BuiltinKernel> layer_gemms(const Parameters& layer,
+                                       std::string_view up_layout = "masked",
+                                       std::string_view down_layout = "masked");
 
 }  // namespace warpkiln

@@ -25,17 +25,6 @@ device::ExchangeExtent extent_of(std::string_view operation, const ExchangeConfi
           static_cast<unsigned>(slabs[1])};
 }
 
-TensorRule slots_rule(std::string_view operation, std::string_view argument, DType dtype,
-                      std::span<const std::int64_t> tokens, int top_k) {
-  return {.operation = operation,
-          .argument = argument,
-          .dtype = dtype,
-          .leading_extents = tokens,
-          .last_extent = top_k,
-          .shape_names = "[M, k]",
-          .alignment = static_cast<std::int64_t>(size_of(dtype))};
-}
-
 }  // namespace
 
 std::optional<PlannedLaunch<device::DispatchArgs>> plan_launch(const ExchangeConfig& config,
@@ -99,12 +88,12 @@ std::optional<PlannedLaunch<device::CombineArgs>> plan_launch(const ExchangeConf
            launch_config(combine_geometry(config, extent), args.pdl)}};
 }
 
-ExchangeBucket bucket_of(const ExchangeConfig& /*config*/, const DispatchArgs& args) {
-  return ExchangeBucket::of(args.x.shape[0]);
+TokenBucket bucket_of(const ExchangeConfig& /*config*/, const DispatchArgs& args) {
+  return TokenBucket::of(args.x.shape[0]);
 }
 
-ExchangeBucket bucket_of(const ExchangeConfig& /*config*/, const CombineArgs& args) {
-  return ExchangeBucket::of(args.places.shape[0]);
+TokenBucket bucket_of(const ExchangeConfig& /*config*/, const CombineArgs& args) {
+  return TokenBucket::of(args.places.shape[0]);
 }
 
 }  // namespace warpkiln

@@ -8,7 +8,7 @@
 
 namespace warpkiln {
 
-struct ExchangeVariants : KernelVariants<ExchangeConfig, ExchangeBucket> {
+struct ExchangeVariants : KernelVariants<ExchangeConfig, TokenBucket> {
   using KernelVariants::KernelVariants;
 };
 
@@ -20,7 +20,7 @@ std::optional<PlannedLaunch<device::CombineArgs>> plan_launch(const ExchangeConf
                                                               const Occupancy& occupancy,
                                                               const CombineArgs& args);
 
-ExchangeBucket bucket_of(const ExchangeConfig& config, const DispatchArgs& args);
-ExchangeBucket bucket_of(const ExchangeConfig& config, const CombineArgs& args);
+TokenBucket bucket_of(const ExchangeConfig& config, const DispatchArgs& args);
+TokenBucket bucket_of(const ExchangeConfig& config, const CombineArgs& args);
 
 }  // namespace warpkiln

@@ -3,6 +3,7 @@
 #include "runtime/operators/exchange_call.hpp"
 #include "runtime/operators/gemm_call.hpp"
 #include "runtime/operators/quant_call.hpp"
+#include "runtime/operators/sorted_call.hpp"
 #include "warpkiln/errors.hpp"
 
 namespace warpkiln {
@@ -41,6 +42,8 @@ template class OperatorHandle<QuantizeArgs>;
 template class OperatorHandle<SiluMulQuantArgs>;
 template class OperatorHandle<MaskedGemmArgs>;
 template class OperatorHandle<ContiguousGemmArgs>;
+template class OperatorHandle<SortedGemmArgs>;
+template class OperatorHandle<MoeAlignArgs>;
 template class OperatorHandle<DispatchArgs>;
 template class OperatorHandle<CombineArgs>;
 
@@ -49,11 +52,10 @@ struct MaskedMoeHandle::Variants {
   GemmVariants down;
 };
 
-MaskedMoeHandle::MaskedMoeHandle(const Runtime& runtime,
-                                 const std::array<Parameters, 2>& parameters)
-    : variants_(std::make_shared<Variants>(
-          Variants{GemmVariants(runtime.get_tuned(kernel_template(), parameters[0])),
-                   GemmVariants(runtime.get_tuned(kernel_template(), parameters[1]))})) {}
+MaskedMoeHandle::MaskedMoeHandle(const Runtime& runtime, const std::vector<BuiltinKernel>& kernels)
+    : variants_(
+          std::make_shared<Variants>(Variants{GemmVariants(runtime.get_tuned(kernels.at(0))),
+                                              GemmVariants(runtime.get_tuned(kernels.at(1)))})) {}
 
 void MaskedMoeHandle::operator()(const MaskedMoeArgs& args, Stream stream) const {
   const auto& up = variants_->up.choose(args);

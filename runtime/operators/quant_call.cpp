@@ -60,7 +60,8 @@ device::QuantArgs check_tensors(const Call& call, const QuantConfig& config,
     scales.require_apart_from(counts);
     rows.counts = static_cast<const int*>(counts.rows().data);
   }
-  return {rows, input.rows(), q.rows(), scales.rows(), checked_limit(call.operation, call.limit)};
+  return {rows, input.rows(), q.rows(), scales.rows(), checked_limit(call.operation, call.limit),
+          false};
 }
 
 std::optional<QuantLaunch> plan(const QuantConfig& config, const Occupancy& occupancy,

@@ -76,6 +76,14 @@ void refuse(const Tensor& tensor, const TensorRule& rule, TensorFault fault) {
   refuse(rule.operation, rule.argument, describe(tensor, rule, fault));
 }
 
+CheckedTensor check_workspace(std::string_view operation, const Tensor& workspace,
+                              std::int64_t needed_bytes) {
+  const ShapeCheck shape(operation, "workspace", workspace, 1);
+  if (shape[0] < needed_bytes)
+    shape.refuse_shape(fmt::format("must hold at least {} bytes", needed_bytes));
+  return {workspace, rows_rule(operation, "workspace", DType::uint8, {}, shape[0], "")};
+}
+
 void CheckedTensor::refuse_overlap(std::string_view operation, std::string_view argument,
                                    std::string_view other) {
   refuse(operation, argument,

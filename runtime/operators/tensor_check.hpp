@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -124,6 +125,13 @@ inline TensorRule counts_rule(std::string_view operation, std::string_view argum
   return {operation, argument, DType::int32, {}, experts, "[E]"};
 }
 
+/// A value for each slot of each token.
+inline TensorRule slots_rule(std::string_view operation, std::string_view argument, DType dtype,
+                             std::span<const std::int64_t> tokens, std::int64_t top_k) {
+  return {operation, argument, dtype, tokens,
+          top_k,     "[M, k]", false, static_cast<std::int64_t>(size_of(dtype))};
+}
+
 enum class TensorFault {
   memory,
   dtype,
@@ -143,6 +151,9 @@ enum class TensorFault {
 /// the rule's constants fold away, and the messages are not.
 class CheckedTensor {
  public:
+  /// One that was left out.
+  CheckedTensor() = default;
+
   [[gnu::always_inline]] CheckedTensor(const Tensor& tensor, const TensorRule& rule)
       : operation_(rule.operation), argument_(rule.argument) {
     const auto& leading = rule.leading_extents;
@@ -162,6 +173,11 @@ class CheckedTensor {
   }
 
   const device::StridedRows& rows() const { return rows_; }
+
+  /// A matrix, without its first rows.
+  device::StridedRows rows_from(std::int64_t row) const {
+    return {static_cast<std::byte*>(rows_.data) + row * row_bytes_, 0, rows_.stride};
+  }
 
   /// Refuses a tensor whose span of memory meets that of any other.
   template <typename... Others>
@@ -221,6 +237,7 @@ class CheckedTensor {
     add_axis(is_in_order ? outer : middle);
 
     rows_ = {const_cast<void*>(tensor.data), outer.stride, middle.stride};
+    row_bytes_ = (rule.is_column_major ? 1 : middle.stride) * element_size;
     begin_ = address;
     end_ = address + span * element_size;
   }
@@ -228,8 +245,12 @@ class CheckedTensor {
   std::string_view operation_;
   std::string_view argument_;
   device::StridedRows rows_{};
+  std::int64_t row_bytes_ = 0;
   std::uintptr_t begin_ = 0;
   std::uintptr_t end_ = 0;
 };
+
+CheckedTensor check_workspace(std::string_view operation, const Tensor& workspace,
+                              std::int64_t needed_bytes);
 
 }  // namespace warpkiln

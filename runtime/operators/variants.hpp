@@ -60,8 +60,10 @@ class KernelVariants {
   /// bucket_of(config, args) says where a call's record would be, if it may use one.
   template <typename Args>
   const Variant& choose(const Args& args) const {
-    if (tuned_.empty()) return untuned_;
-    const std::optional<Bucket> bucket = bucket_of(untuned_.config, args);
+    return tuned_.empty() ? untuned_ : in_bucket(bucket_of(untuned_.config, args));
+  }
+
+  const Variant& in_bucket(const std::optional<Bucket>& bucket) const {
     for (const auto& [tuned_bucket, variant] : tuned_) {
       if (tuned_bucket == bucket) return variant;
     }

@@ -12,6 +12,7 @@ add_library(
   binding/module.cpp
   binding/operator_function.cpp
   binding/quant.cpp
+  binding/routed.cpp
   binding/templates.cpp
   binding/timer.cpp)
 warpkiln_configure(warpkiln_python)

@@ -2,7 +2,8 @@
 
 #include "args/quant_args.hpp"
 
-// dispatch and combine. A place is expert x capacity + row, or -1 for a slot that has no row.
+// dispatch, combine and pair_sum. A place is expert x capacity + row, or -1 for a slot that has no
+// row.
 namespace warpkiln::device {
 
 struct ExchangeExtent {
@@ -34,6 +35,13 @@ struct CombineArgs {
   StridedRows weights;
   StridedRows places;
   StridedRows out;
+};
+
+/// The rows are flat: one expert, of `capacity` rows.
+struct PairSumArgs : CombineArgs {
+  /// If not null, the GEMM that writes the rows counts them here, and may still be running.
+  const unsigned* progress;
+  const unsigned* real_rows;
 };
 
 /// The values that a thread of combine sums at once.

@@ -20,6 +20,9 @@ struct QuantArgs {
   StridedRows q;
   StridedRows scales;
   float limit;  ///< Infinity for none.
+  /// For a plain matrix. The kernel before lets this one start only after its own wait, and shares
+  /// no memory with it, so this one waits only at its end.
+  bool is_beside_previous;
 };
 
 }  // namespace warpkiln::device

@@ -39,7 +39,7 @@ class Barrier {
         : "memory");
   }
 
-  /// Arrives once this thread's start_word_copy() calls have landed.
+  /// Arrives once this thread's cp.async copies have landed.
   WARPKILN_DEVICE void arrive_after_copies() {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address())
                  : "memory");
@@ -91,7 +91,9 @@ struct Ring {
 template <u32 Stages>
 class RingCursor {
  public:
-  WARPKILN_DEVICE explicit RingCursor(Ring<Stages>& ring) : ring_(ring) {}
+  /// All that share the ring may agree on a `length` that leaves its last stages out.
+  WARPKILN_DEVICE explicit RingCursor(Ring<Stages>& ring, u32 length = Stages)
+      : ring_(ring), length_(length) {}
 
   WARPKILN_DEVICE u32 stage() const { return stage_; }
   WARPKILN_DEVICE Barrier& filled() const { return ring_.filled[stage_]; }
@@ -101,13 +103,14 @@ class RingCursor {
   WARPKILN_DEVICE void wait_until_drained() const { drained().wait(lap_parity_ ^ 1); }
 
   WARPKILN_DEVICE void advance() {
-    if (++stage_ < Stages) return;
+    if (++stage_ < length_) return;
     stage_ = 0;
     lap_parity_ ^= 1;
   }
 
  private:
   Ring<Stages>& ring_;
+  u32 length_;
   u32 stage_ = 0;
   u32 lap_parity_ = 0;
 };

@@ -1,13 +1,9 @@
 #pragma once
 
-#include "device/types.cuh"
+#include "device/warp.cuh"
 
 // One-dimensional clusters of CTAs, from sm_90 on.
 namespace warpkiln::device {
-
-WARPKILN_DEVICE u32 shared_address(const void* pointer) {
-  return static_cast<u32>(__cvta_generic_to_shared(pointer));
-}
 
 WARPKILN_DEVICE u32 cluster_rank() {
   u32 rank = 0;

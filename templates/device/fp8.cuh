@@ -2,6 +2,7 @@
 
 #include "device/identifier.cuh"
 #include "device/math.cuh"
+#include "device/warp.cuh"
 
 namespace warpkiln::device {
 
@@ -45,6 +46,25 @@ WARPKILN_DEVICE float group_scale(float absmax) {
     constexpr float fp8_max = 448.0F;
     return refined_quotient(absmax, fp8_max, 1.0F / fp8_max);
   }
+}
+
+struct QuantizedGroup {
+  u32 codes;
+  float scale;
+};
+
+/// Quantises one group, of which each lane of the warp has four values.
+template <Identifier Format, bool OftenTies>
+WARPKILN_DEVICE QuantizedGroup quantize_in_warp(const float (&values)[4]) {
+  float absmax = 0;
+#pragma unroll
+  for (const float value : values) absmax = fmaxf(absmax, fabsf(value));
+  // Floats that are not negative are in the order of their bits.
+  const float scale =
+      group_scale<Format>(bit_cast<float>(__reduce_max_sync(all_lanes, bit_cast<u32>(absmax))));
+  u32 codes[1];
+  to_codes<OftenTies && Format == "fp32">(values, scale, codes);
+  return {codes[0], scale};
 }
 
 }  // namespace warpkiln::device

@@ -29,6 +29,7 @@ class RowQuantizer {
       if (place.is_real) store(place, values, scale);
       place = next_place;
     }
+    if (args_.is_beside_previous && blockIdx.x == 0) wait_for_earlier_kernels();
   }
 
  private:
@@ -87,7 +88,7 @@ class RowQuantizer {
     for (bool is_guess = !Tiling.padded;; is_guess = false) {
       schedule_.scan();
       place = locate(queue_.first());
-      if constexpr (!Tiling.padded) wait_for_earlier_kernels();
+      if (!Tiling.padded && !args_.is_beside_previous) wait_for_earlier_kernels();
       const bool is_current = !is_guess || schedule_.is_current();
       start_loads(place);
       if (!is_guess) return place;

@@ -86,6 +86,8 @@ class RowSchedule {
     return find_in_window(position - window_start_);
   }
 
+  WARPKILN_DEVICE RowOrigin origin(u32 expert) const { return origin_of<Mode>(rows_, expert); }
+
  private:
   enum : u32 { experts_per_lane = window_experts / warp_size, has_totals = BlockRows >= warp_size };
 

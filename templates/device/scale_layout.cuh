@@ -1,6 +1,6 @@
 #pragma once
 
-#include "args/quant_args.hpp"
+#include "args/gemm_args.hpp"
 #include "device/identifier.cuh"
 #include "device/types.cuh"
 
@@ -26,6 +26,13 @@ WARPKILN_DEVICE float scale_in_word(u32 word, u32 group) {
     word = max((word >> group % 4 * 8 & 0xff) << 23, 1U << 22);
   }
   return bit_cast<float>(word);
+}
+
+/// The scale of a group of a row of weights.
+WARPKILN_DEVICE const float* block_scale(const BlockScales& scales, u32 expert, u32 row,
+                                         u32 group) {
+  return scales.data + expert * scales.expert_stride + row / group_size * scales.row_stride +
+         group * scales.column_stride;
 }
 
 /// Writes the scale of one group, in a row of `Groups` groups.

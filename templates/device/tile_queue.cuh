@@ -23,8 +23,7 @@ class TileQueue {
 
   WARPKILN_DEVICE u32 next() const {
     u32 ticket = 0;
-    // An increment with a bound: ptxas wraps a plain addition in a sum over the warp.
-    if (lane_index() == 0) ticket = atomicInc(next_ticket_, ~0U - 1);
+    if (lane_index() == 0) ticket = draw_ticket(next_ticket_);
     return tile_of(from_first_lane(ticket));
   }
 

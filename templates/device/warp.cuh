@@ -14,13 +14,21 @@ WARPKILN_DEVICE u32 from_first_lane(u32 value) { return __shfl_sync(all_lanes, v
 /// The shuffle tells the compiler that the result is the same in every lane.
 WARPKILN_DEVICE u32 warp_index() { return from_first_lane(threadIdx.x / warp_size); }
 
+WARPKILN_DEVICE u32 shared_address(const void* pointer) {
+  return static_cast<u32>(__cvta_generic_to_shared(pointer));
+}
+
 /// The same pointer to shared memory, held in a register. Otherwise ptxas rebuilds it from a slow
 /// special register at every use.
 template <typename Value>
 WARPKILN_DEVICE Value* pinned_shared(Value* pointer) {
-  const u32 offset = from_first_lane(static_cast<u32>(__cvta_generic_to_shared(pointer)));
+  const u32 offset = from_first_lane(shared_address(pointer));
   return static_cast<Value*>(__cvta_shared_to_generic(offset));
 }
+
+/// counter++, by one lane. It has a bound, because ptxas wraps a plain addition in a sum over the
+/// warp.
+WARPKILN_DEVICE u32 draw_ticket(u32* counter) { return atomicInc(counter, ~0U - 1); }
 
 WARPKILN_DEVICE u32 count_lanes(bool condition) {
   return __popc(__ballot_sync(all_lanes, condition));

@@ -27,6 +27,17 @@ def test_the_layer_counts_its_flops(cli):
     assert cli.json("warm", *shape)["cached"] == 2, "warm names the kernels that it ran"
 
 
+@pytest.mark.usefixtures("needs_hopper")
+def test_the_routed_operators_are_checked_timed_and_tuned(cli):
+    shapes = {"moe_align": [], "sorted_gemm": ["N=256", "K=256"], "fused_moe": ["H=256", "D=128"]}
+    for operator, shape in shapes.items():
+        case = [operator, *shape, "E=16", "TOP_K=2", "RANKS=2", "ROWS=300"]
+        assert cli.json("check", *case)["failed"] == 0
+        assert cli.json("bench", *case)["results"][0]["microseconds"] > 0
+        assert cli.json("tune", *case)["unfinished"] == 0
+    assert cli.json("warm", "fused_moe", "H=256", "D=128", "E=16", "TOP_K=2")["compiled"] == 0
+
+
 def test_bench_reports_time_bandwidth_and_floor(cli):
     (result,) = cli.json("bench", "silu_mul_quant", "ROWS=384", "T=64")["results"]
     assert result["bytes"] == 384 * (2048 * 5 + 16 * 4)

@@ -55,6 +55,25 @@ def test_the_gemm_variants(cli):
     assert compile_without_spills(cli, "grouped_gemm", "sm_90a", *sweeps) == 56
 
 
+def test_the_sort_variants(cli, target):
+    sweeps = (["E=1,4096", "BLOCK_SIZE_M=5,256"], ["OUTPUT=tables,layer", "WARPS=16", "TOP_K=6"])
+    assert compile_without_spills(cli, "moe_align", target, *sweeps) == 6
+
+
+def test_the_routed_variants(cli):
+    sweeps = ([ALL_CHOICES[1], "K=256,4096"], ["BLOCK_SIZE_M=64,128,192"], ["GRID_MODE=padded"])
+    assert compile_without_spills(cli, "sorted_gemm", "sm_90a", *sweeps) == 10
+    sweeps = (
+        ["H=2048", "D=768"],
+        ["H=7168", "D=256", "E=256", "INPUT=fp8", "SCALE_LAYOUT=packed", "SCALE_FORMAT=ue8m0"],
+        ["H=4096", "D=14336", "E=8", "TOP_K=2", "INPUT=fp8"],
+        ["H=1152", "D=128", "TOP_K=24", "ID_TYPE=int32"],
+    )
+    assert compile_without_spills(cli, "fused_moe", "sm_90a", *sweeps) == 26
+    sweeps = (["STAGE=up,down", "H=128,2048,4096,6144", "D=128,512,1408", "TOP_K=1,8"],)
+    assert compile_without_spills(cli, "pair_gemv", "sm_90a", *sweeps) == 48
+
+
 @pytest.mark.parametrize("other", ["sm_89", "sm_100a", "sm_120"])
 def test_the_gemm_names_the_gpu_that_it_needs(cli, other):
     message = cli("warm", "masked_moe", "--arch", other, status=1).stderr

@@ -41,8 +41,8 @@ TEST_CASE("warming the layer covers both of its kernels") {
   const Runtime runtime = hopper_runtime({.cache_dir = scratch.path()});
   const MaskedMoe shape{.h = 256, .d = 128};
   CHECK(runtime.warm(shape, "sm_90a").origin == Origin::compiler);
-  for (const Parameters& gemm : shape.parameters()) {
-    CHECK(runtime.get(MaskedMoe::Handle::kernel_template(), gemm).origin() == Origin::disk);
+  for (const auto& [name, parameters] : shape.parameters()) {
+    CHECK(runtime.get(Template::builtin(name), parameters).origin() == Origin::disk);
   }
 }
 

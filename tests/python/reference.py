@@ -15,3 +15,22 @@ def dequantize(torch, q, scales):
 def activation(torch, gateup, limit=float("inf")):
     gate, up = gateup.float().chunk(2, dim=-1)
     return torch.nn.functional.silu(gate.clamp(max=limit)) * up.clamp(-limit, limit)
+
+
+def random_weights(torch, experts, n, k):
+    values = (100 * torch.randn(experts, n, k, device="cuda")).clamp(-448, 448)
+    scales = (0.5 + torch.rand(experts, n // 128, k // 128, device="cuda")) / 100 / k**0.5
+    return values.to(torch.float8_e4m3fn), scales
+
+
+def dense(torch, weights):
+    values, scales = weights
+    return dequantize(torch, values, scales.repeat_interleave(128, dim=1)).double()
+
+
+def error(actual, expected):
+    return float((actual.double() - expected).norm() / expected.norm())
+
+
+def int32(torch, values):
+    return torch.tensor(values, dtype=torch.int32, device="cuda")

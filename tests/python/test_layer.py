@@ -1,28 +1,9 @@
 import pytest
-from reference import activation, dequantize, randn
+from reference import activation, dense, dequantize, error, int32, randn, random_weights
 
 pytestmark = pytest.mark.usefixtures("needs_hopper")
 
 EXPERTS, H, D = 4, 512, 384
-
-
-def random_weights(torch, n, k):
-    values = (100 * torch.randn(EXPERTS, n, k, device="cuda")).clamp(-448, 448)
-    scales = (0.5 + torch.rand(EXPERTS, n // 128, k // 128, device="cuda")) / 100 / k**0.5
-    return values.to(torch.float8_e4m3fn), scales
-
-
-def dense(torch, weights):
-    values, scales = weights
-    return dequantize(torch, values, scales.repeat_interleave(128, dim=1)).double()
-
-
-def error(actual, expected):
-    return float((actual.double() - expected).norm() / expected.norm())
-
-
-def int32(torch, values):
-    return torch.tensor(values, dtype=torch.int32, device="cuda")
 
 
 def routing(torch, tokens):
@@ -32,7 +13,7 @@ def routing(torch, tokens):
 
 @pytest.fixture
 def weights(torch):
-    return random_weights(torch, 2 * D, H), random_weights(torch, H, D)
+    return random_weights(torch, EXPERTS, 2 * D, H), random_weights(torch, EXPERTS, H, D)
 
 
 @pytest.mark.parametrize("layout", ["row_major", "col_major", "packed"])

@@ -1,11 +1,11 @@
 #include "runtime/operators/gemm_call.hpp"
 
-#include "tests/support/address.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/fake_tensors.hpp"
 #include "warpkiln/errors.hpp"
 
 using namespace warpkiln;
-using testing::address;
+using namespace warpkiln::testing;
 
 namespace {
 
@@ -15,18 +15,8 @@ GemmConfig config_of(const Parameters& parameters) {
   return GemmConfig::from(Template::builtin("grouped_gemm").resolve(parameters));
 }
 
-Fp8Tensor tokens(const Dims& shape) {
-  return {Tensor::contiguous(address(1), DType::fp8, shape),
-          scale_tensor(address(2), shape, ScaleLayout::col_major)};
-}
-
-Fp8Tensor weights(std::uintptr_t region, std::int64_t experts, std::int64_t n, std::int64_t k) {
-  return {Tensor::contiguous(address(region), DType::fp8, {experts, n, k}),
-          Tensor::contiguous(address(region + 1), DType::fp32, {experts, n / 128, k / 128})};
-}
-
 MaskedGemmArgs masked(std::int64_t experts = 4, std::int64_t capacity = 6) {
-  return {tokens({experts, capacity, 256}), weights(3, experts, 512, 256),
+  return {fake_rows(1, {experts, capacity, 256}), fake_weights(3, experts, 512, 256),
           Tensor::contiguous(address(5), DType::int32, {experts}),
           Tensor::contiguous(address(6), DType::bf16, {experts, capacity, 512})};
 }
@@ -43,17 +33,17 @@ const MaskedMoe& layer_shape() {
 
 MaskedMoeArgs layer() {
   const auto bytes = static_cast<std::int64_t>(layer_shape().workspace_bytes(4, 6));
-  return {tokens({4, 6, 256}),
-          weights(3, 4, 768, 256),
-          weights(7, 4, 256, 384),
+  return {fake_rows(1, {4, 6, 256}),
+          fake_weights(3, 4, 768, 256),
+          fake_weights(7, 4, 256, 384),
           masked().masked_m,
           Tensor::contiguous(address(6), DType::bf16, {4, 6, 256}),
           Tensor::contiguous(address(9), DType::uint8, {bytes})};
 }
 
 auto plan(const MaskedMoeArgs& args) {
-  const auto [up, down] = layer_shape().parameters();
-  return plan_layer(config_of(up), config_of(down), h100, args);
+  const auto gemms = layer_shape().parameters();
+  return plan_layer(config_of(gemms[0].parameters), config_of(gemms[1].parameters), h100, args);
 }
 
 }  // namespace
@@ -118,7 +108,7 @@ TEST_CASE("the layer's bad argument is refused by name") {
 }
 
 TEST_CASE("flat rows need an alignment in range") {
-  ContiguousGemmArgs args{tokens({9, 256}), masked().w, masked().masked_m, 0,
+  ContiguousGemmArgs args{fake_rows(1, {9, 256}), masked().w, masked().masked_m, 0,
                           Tensor::contiguous(address(6), DType::bf16, {9, 512})};
   const GemmConfig config = config_of(ContiguousGemm{512, 256}.parameters());
   CHECK_ERROR(plan_launch(config, h100, args), InvalidArgument, "contiguous_gemm: alignment is 0");

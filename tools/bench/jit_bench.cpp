@@ -16,6 +16,7 @@
 #include "runtime/cuda/loader.hpp"
 #include "runtime/operators/quant_call.hpp"
 #include "runtime/tuning/quantile.hpp"
+#include "tools/workloads/fused_trial.hpp"
 #include "tools/workloads/gemm_tensors.hpp"
 #include "tools/workloads/quant_tensors.hpp"
 #include "warpkiln/errors.hpp"
@@ -78,12 +79,11 @@ Sample time_requests(const fs::path& cache, Origin expected) {
 /// The two kernels of the masked layer.
 Sample time_gemm_compiles(const fs::path& cache) {
   const Runtime runtime({.cache_dir = cache});
-  const auto [up, down] = MaskedMoe{.h = 4096, .d = 2048}.parameters();
-  const auto compile = [&](const Parameters& gemm) {
-    return microseconds_of(
-        [&] { runtime.warm(MaskedMoe::Handle::kernel_template(), gemm, "sm_90a"); });
+  const std::vector<BuiltinKernel> gemms = MaskedMoe{.h = 4096, .d = 2048}.parameters();
+  const auto compile = [&](const BuiltinKernel& gemm) {
+    return microseconds_of([&] { runtime.warm(std::vector{gemm}, "sm_90a"); });
   };
-  return {compile(up), compile(down)};
+  return {compile(gemms.front()), compile(gemms.back())};
 }
 
 /// The host time of each call, taken in turns.
@@ -119,6 +119,21 @@ Sample time_gemm_launches(const fs::path& cache) {
   const auto gemm = runtime.get(MaskedGemm{.n = 4096, .k = 4096});
   const auto layer = runtime.get(MaskedMoe{.h = 4096, .d = 2048});
   return time_calls([&] { gemm(gemm_args, stream.get()); }, [&] { layer(args, stream.get()); });
+}
+
+/// fused_moe on each of its paths. The slots are dropped, so that the GPU keeps up with the host.
+Sample time_fused_launches(const fs::path& cache) {
+  if (Device::current().target().name != "sm_90a") return {NAN, NAN};
+  const Runtime runtime({.cache_dir = cache});
+  const auto problem = [](std::size_t tokens) {
+    return FusedProblem{{{"H", 256}, {"D", 128}}, {std::vector<std::int64_t>(tokens, -1), 1, 1}};
+  };
+  const FusedTrial one(runtime, problem(1), 0);
+  const FusedTrial more(runtime, problem(4), 0);
+  const FusedMoeHandle layer(runtime, problem(1).kernels());
+  const OwnedStream stream;
+  return time_calls([&] { layer(one.args(), stream.get()); },
+                    [&] { layer(more.args(), stream.get()); });
 }
 
 /// An operator call, and the same launch made straight through the driver.
@@ -170,6 +185,8 @@ void run(const fs::path& scratch) {
          [&](int process) { return time_gemm_compiles(cache(process)); });
   report({"Host time of masked_gemm", "Host time of masked_moe"},
          [&](int process) { return time_gemm_launches(cache(process)); });
+  report({"Host time of fused_moe, one token", "Host time of fused_moe"},
+         [&](int process) { return time_fused_launches(cache(process)); });
 }
 
 }  // namespace

@@ -93,7 +93,22 @@ def layer_calls() -> dict[str, Callable[[], object]]:
     )
     y = wk.masked_gemm(recv_x, w13, counts)
     workspace = x.new_empty(wk.masked_moe_workspace_bytes(2, 4, 128), dtype=torch.uint8)
+    tables = wk.moe_align_block_size(ids, 4, 2)
+    q, rows = wk.quantize(x), x.repeat(2, 1)
+    space = x.new_empty(wk.fused_moe_workspace_bytes(4, 2, 2, 256, 128), dtype=torch.uint8)
+    one, one_weight, one_id = x[:1], weights[:1], ids[:1]
     return {
+        "moe_align_block_size, outputs given": lambda: wk.moe_align_block_size(
+            ids, 4, 2, out=tables
+        ),
+        "sorted_gemm, output given": lambda: wk.sorted_gemm(q, w13, *tables, 4, 2, out=rows),
+        "fused_moe, one token, output and workspace given": lambda: wk.fused_moe(
+            one, w13, w2, one_weight, one_id, out=one, workspace=space
+        ),
+        "fused_moe, output and workspace given": lambda: wk.fused_moe(
+            x, w13, w2, weights, ids, out=x, workspace=space
+        ),
+        "fused_moe, allocating": lambda: wk.fused_moe(x, w13, w2, weights, ids),
         "dispatch, outputs given": lambda: wk.dispatch(x, ids, 2, out=received),
         "masked_gemm, output given": lambda: wk.masked_gemm(recv_x, w13, counts, out=y),
         "masked_moe, output and workspace given": lambda: wk.masked_moe(

@@ -77,7 +77,8 @@ void print_kernel(const KernelDeclaration& kernel, std::string_view asked) {
     }
     return fmt::print("\n");
   }
-  fmt::print("\ntune tries, where the domains allow: {}\n", space_json(kernel.space).dump());
+  if (!kernel.space.empty())
+    fmt::print("\ntune tries, where the domains allow: {}\n", space_json(kernel.space).dump());
   for (const Workload* workload : find_workloads(asked)) {
     if (workload->name() == kernel.name()) {
       fmt::print("\ncheck, bench and tune also take:\n");

@@ -15,10 +15,11 @@ import torch
 import gemm_contests
 import quant_contests
 import report
+import routed_contests
 import warpkiln as wk
 from contest import Row, installed, run_case
 
-CONTESTS = [*gemm_contests.CONTESTS, *quant_contests.CONTESTS]
+CONTESTS = [*routed_contests.CONTESTS, *gemm_contests.CONTESTS, *quant_contests.CONTESTS]
 
 
 def measure_floor() -> Callable[[Row], float]:

@@ -67,6 +67,12 @@ def dequantized(pair: Pair, expert: int) -> torch.Tensor:
     )
 
 
+def require_close(name: str, actual: torch.Tensor, other: torch.Tensor, tolerance: float) -> None:
+    error = float((actual - other).norm() / other.norm())
+    if not error < tolerance:
+        raise RuntimeError(f"{error:.2%} off {name}")
+
+
 class GemmInputs:
     """`twist` is empty, "Zipf" for skewed routing, or "hint 1" for that expected_m."""
 
@@ -132,6 +138,4 @@ class GemmInputs:
         }
         tolerances = GEMM_TOLERANCES if call.w2 is None else LAYER_TOLERANCES
         for (name, (actual, other)), tolerance in zip(comparisons.items(), tolerances, strict=True):
-            error = float((actual - other).norm() / other.norm())
-            if not error < tolerance:
-                raise RuntimeError(f"{error:.2%} off {name}")
+            require_close(name, actual, other, tolerance)

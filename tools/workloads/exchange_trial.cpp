@@ -15,8 +15,6 @@
 namespace warpkiln::tools {
 namespace {
 
-RealRows all_rows(std::int64_t rows) { return {{0, 0, static_cast<std::size_t>(rows)}}; }
-
 RowBuffer token_rows(const ExchangeProblem& problem) {
   return RowBuffer::allocate(DType::bf16, {problem.tokens(), problem.width()}, problem.row_padding);
 }

@@ -92,13 +92,10 @@ TimingData time_combine(const Runtime& runtime, const ExchangeProblem& problem, 
   };
 }
 
-/// A bucket runs from half its size.
 std::vector<Parameters> lookalikes(const Parameters& inputs) {
-  const std::int64_t most = ExchangeBucket::of(int_of(inputs, "ROWS")).tokens;
-  const Parameters roomy =
-      merged(inputs, {{"T", std::max<std::int64_t>(int_of(inputs, "T"), most)}});
-  return {merged(inputs, {{"ROUTING", "zipf"}}), merged(roomy, {{"ROWS", most / 2 + 1}}),
-          merged(roomy, {{"ROWS", most}})};
+  std::vector<Parameters> all = token_lookalikes(inputs);
+  for (Parameters& each : all) each.at("T") = std::max(int_of(each, "T"), int_of(each, "ROWS"));
+  return all;
 }
 
 template <typename Trial>
@@ -119,7 +116,7 @@ Workload exchange_workload(const std::string& kernel, const Axes& check_axes,
       .quick_inputs = {{"ROWS", 201}, {"ROUTING", "zipf"}, {"E", 7}, {"T", 203}},
       .kernels =
           [=](const Parameters& inputs) {
-            return std::vector{part_of(inputs, find_kernel(kernel).schema)};
+            return std::vector{BuiltinKernel{kernel, part_of(inputs, find_kernel(kernel).schema)}};
           },
       .check =
           [=](const Runtime& runtime, const Parameters& inputs) {
@@ -135,7 +132,7 @@ Workload exchange_workload(const std::string& kernel, const Axes& check_axes,
                             int rotations) { return time(runtime, problem(inputs), rotations); },
       .bucket =
           [](const Parameters& inputs) {
-            return ExchangeBucket::of(int_of(inputs, "ROWS")).parameters();
+            return TokenBucket::of(int_of(inputs, "ROWS")).parameters();
           },
       .lookalikes = lookalikes}
       .with_inputs({rows_input("tokens"),

@@ -30,6 +30,16 @@ ExpertWeights::ExpertWeights(Runtime runtime, const Dims& shape, std::uint64_t s
   scales_.write(scales.data(), {0, scales.size() * sizeof(float)});
 }
 
+std::int64_t ExpertWeights::bytes_of_one(std::int64_t n, std::int64_t k) {
+  return n * k + ceil_div(n, group_size) * ceil_div(k, group_size) * 4;
+}
+
+std::vector<ExpertWeights> ExpertWeights::with_copies_for(std::int64_t uses) const {
+  std::vector all{*this};
+  while (std::ssize(all) * shape_[0] < uses) all.emplace_back(runtime_, shape_, all.size());
+  return all;
+}
+
 Dims ExpertWeights::scales_shape() const {
   return {shape_[0], ceil_div(shape_[1], group_size), ceil_div(shape_[2], group_size)};
 }

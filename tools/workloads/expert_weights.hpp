@@ -13,6 +13,12 @@ class ExpertWeights {
  public:
   ExpertWeights(Runtime runtime, const Dims& shape, std::uint64_t seed, bool is_positive = false);
 
+  /// Of one expert, with its scales.
+  static std::int64_t bytes_of_one(std::int64_t n, std::int64_t k);
+
+  /// These, and as many others of their shape as give each of `uses` an expert of its own.
+  std::vector<ExpertWeights> with_copies_for(std::int64_t uses) const;
+
   Fp8Tensor tensor() const;
   const DeviceBuffer& values() const { return values_; }
   const DeviceBuffer& scales() const { return scales_; }

@@ -14,23 +14,17 @@ namespace {
 
 const KernelDeclaration& declaration() { return find_kernel(MaskedGemmArgs::kernel_name); }
 
-/// A tunable parameter that is left out stays so, for the handle to follow the records.
-std::vector<Parameters> given_gemms(const GemmProblem& problem) {
+std::vector<BuiltinKernel> given_gemms(const GemmProblem& problem) {
   const Parameters& given = problem.parameters;
   if (problem.kind != GemmKind::layer) {
     const bool is_masked = problem.kind == GemmKind::masked;
-    return {merged(
-        part_of(given, declaration().schema),
-        {{"ROW_LAYOUT", is_masked ? MaskedGemmArgs::row_layout : ContiguousGemmArgs::row_layout}})};
+    return {{declaration().name(),
+             merged(part_of(given, declaration().schema),
+                    {{"ROW_LAYOUT",
+                      is_masked ? MaskedGemmArgs::row_layout : ContiguousGemmArgs::row_layout}})}};
   }
-  auto gemms = masked_moe_gemms(masked_moe_schema().resolve(part_of(given, masked_moe_schema())));
-  for (Parameters& gemm : gemms) {
-    if (given.contains("EPILOGUE") && given.at("EPILOGUE") != gemm.at("EPILOGUE")) continue;
-    for (const Axis& axis : declaration().space) {
-      if (given.contains(axis.name)) gemm.emplace(axis.name, given.at(axis.name));
-    }
-  }
-  return {gemms.begin(), gemms.end()};
+  return with_given_tuning(
+      layer_gemms(masked_moe_schema().resolve(part_of(given, masked_moe_schema()))), given);
 }
 
 std::size_t workspace_bytes(const GemmProblem& problem) {
@@ -41,9 +35,30 @@ std::size_t workspace_bytes(const GemmProblem& problem) {
 
 }  // namespace
 
+Schema single_gemm_schema(const std::string& name) {
+  Schema schema{name, declaration().schema.parameters};
+  std::erase_if(schema.parameters, [](const ParameterSpec& spec) {
+    return spec.name == "ROW_LAYOUT" || spec.name == "EPILOGUE";
+  });
+  return schema;
+}
+
+std::vector<BuiltinKernel> with_given_tuning(std::vector<BuiltinKernel> kernels,
+                                             const Parameters& given) {
+  for (auto& [name, gemm] : kernels) {
+    if (name != declaration().name()) continue;
+    if (given.contains("EPILOGUE") && given.at("EPILOGUE") != gemm.at("EPILOGUE")) continue;
+    for (const Axis& axis : declaration().space) {
+      if (given.contains(axis.name)) gemm.emplace(axis.name, given.at(axis.name));
+    }
+  }
+  return kernels;
+}
+
 std::vector<Parameters> GemmProblem::gemms() const {
-  std::vector<Parameters> all = given_gemms(*this);
-  for (Parameters& gemm : all) gemm = declaration().schema.resolve(gemm);
+  std::vector<Parameters> all;
+  for (const BuiltinKernel& gemm : given_gemms(*this))
+    all.push_back(declaration().schema.resolve(gemm.parameters));
   return all;
 }
 
@@ -73,16 +88,16 @@ Dims GemmProblem::rows_of(std::int64_t width) const {
 }
 
 GemmOperator get_operator(const Runtime& runtime, const GemmProblem& problem) {
-  const std::vector<Parameters> gemms = given_gemms(problem);
-  if (problem.kind == GemmKind::layer) return MaskedMoeHandle(runtime, {gemms[0], gemms[1]});
+  const std::vector<BuiltinKernel> gemms = given_gemms(problem);
+  if (problem.kind == GemmKind::layer) return MaskedMoeHandle(runtime, gemms);
   if (problem.kind == GemmKind::masked) {
-    return
-        [gemm = MaskedGemm::Handle(runtime, gemms[0])](const MaskedMoeArgs& args, Stream stream) {
-          gemm({args.recv_x, args.w13, args.masked_m, args.out, args.hints}, stream);
-        };
+    return [gemm = MaskedGemm::Handle(runtime, gemms[0].parameters)](const MaskedMoeArgs& args,
+                                                                     Stream stream) {
+      gemm({args.recv_x, args.w13, args.masked_m, args.out, args.hints}, stream);
+    };
   }
-  return [gemm = ContiguousGemm::Handle(runtime, gemms[0]), alignment = problem.alignment](
-             const MaskedMoeArgs& args, Stream stream) {
+  return [gemm = ContiguousGemm::Handle(runtime, gemms[0].parameters),
+          alignment = problem.alignment](const MaskedMoeArgs& args, Stream stream) {
     gemm({args.recv_x, args.w13, args.masked_m, alignment, args.out, args.hints}, stream);
   };
 }
@@ -105,8 +120,7 @@ GemmTensors::GemmTensors(const Runtime& runtime, const GemmProblem& problem, std
           .w2 = weights.back().tensor(),
           .masked_m = Tensor::contiguous(counts.data(), DType::int32, {problem.experts}),
           .out = out.tensor,
-          .workspace = Tensor::contiguous(workspace.data(), DType::uint8,
-                                          {static_cast<std::int64_t>(workspace.size())}),
+          .workspace = bytes_in(workspace),
           .limit = problem.limit,
           .hints = problem.hints};
 }

@@ -5,12 +5,21 @@
 #include <optional>
 #include <vector>
 
+#include "generator/schema.hpp"
 #include "tools/workloads/expert_weights.hpp"
 #include "warpkiln/gemm.hpp"
 
 namespace warpkiln::tools {
 
 enum class GemmKind { masked, contiguous, layer };
+
+/// The kernel's parameters that an operator of one GEMM leaves open.
+Schema single_gemm_schema(const std::string& name);
+
+/// A layer's kernels, with the tunable parameters of `given` in its GEMMs: with an EPILOGUE, only
+/// in that one. What is left out stays so, for the handle to follow the records.
+std::vector<BuiltinKernel> with_given_tuning(std::vector<BuiltinKernel> kernels,
+                                             const Parameters& given);
 
 /// One use of masked_gemm, contiguous_gemm or masked_moe, apart from the data.
 struct GemmProblem {

@@ -7,59 +7,15 @@
 #include <utility>
 
 #include "generator/format_names.hpp"
-#include "runtime/parallel.hpp"
+#include "tools/workloads/gemm_reference.hpp"
 #include "warpkiln/quant.hpp"
 
 namespace warpkiln::tools {
 namespace {
 
-/// With fewer, one tie in a group's largest value can move the layer's error by several percent.
-constexpr std::size_t groups_for_statistics = 256;
-
-double number_of(Bf16 value) { return from_bf16(value); }
-double number_of(double value) { return value; }
-
-/// NaN if either holds one.
-template <typename Value>
-double relative_error(std::span<const Value> actual, std::span<const double> expected) {
-  double errors = 0;
-  double squares = 0;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    const double error = number_of(actual[i]) - expected[i];
-    errors += error * error;
-    squares += expected[i] * expected[i];
-  }
-  return errors == 0 ? 0 : std::sqrt(errors / squares);
-}
-
-Verdict compare_gemm(const ReadBack<Bf16>& actual, std::span<const double> expected,
+Verdict compare_rows(const ReadBack<Bf16>& actual, std::span<const double> expected,
                      std::size_t width) {
-  const std::span values(actual.values);
-  const double error = relative_error(values, expected);
-  double worst_row = 0;
-  for (std::size_t start = 0; start < expected.size(); start += width) {
-    worst_row = std::max(
-        worst_row, relative_error(values.subspan(start, width), expected.subspan(start, width)));
-  }
-  return Verdict{error <= 0.003 && worst_row <= 0.01,
-                 fmt::format("{:.3f}% off, the worst row {:.3f}%", 100 * error, 100 * worst_row)}
-      .without_stray(actual.stray_bytes);
-}
-
-/// The sums are rounded to bf16 first.
-std::vector<float> activate(std::span<const double> gateup, std::size_t d,
-                            std::optional<float> limit) {
-  std::vector<float> values(gateup.size() / 2);
-  const auto rounded = [&](std::size_t index) {
-    return to_bf16(static_cast<float>(gateup[index]));
-  };
-  parallel_for(values.size() / d, default_jobs(), [&](std::size_t row) {
-    for (std::size_t i = 0; i < d; ++i) {
-      values[row * d + i] =
-          reference_activation(rounded(2 * row * d + i), rounded((2 * row + 1) * d + i), limit);
-    }
-  });
-  return values;
+  return compare_gemm(actual.values, expected, width).without_stray(actual.stray_bytes);
 }
 
 }  // namespace
@@ -98,10 +54,12 @@ ReadBack<Bf16> GemmTrial::output() const { return tensors_.out.read<Bf16>(runtim
 Verdict GemmTrial::verify() const {
   const ReadBack<Bf16> result = output();
   const std::vector<double> sums = tensors_.weights.front().multiply(real_, tokens_.dequantized());
-  if (problem_.kind != GemmKind::layer) return compare_gemm(result, sums, tensors_.out.width());
+  if (problem_.kind != GemmKind::layer) return compare_rows(result, sums, tensors_.out.width());
   Verdict stages = verify_stages(result, sums);
   if (!stages.passed || sums.size() / 2 < groups_for_statistics * group_size) return stages;
-  return verify_whole(result, sums);
+  return LayerReference::of(sums, tensors_.weights.back(), real_, problem_.limit,
+                            scale_format_of(problem_.gemms().front()))
+      .compare(result.values);
 }
 
 Verdict GemmTrial::verify_stages(const ReadBack<Bf16>& result,
@@ -123,33 +81,16 @@ Verdict GemmTrial::verify_stages(const ReadBack<Bf16>& result,
   const ReadBack<Bf16> first = sums.read<Bf16>(runtime_, real_);
   const QuantOutput between = QuantOutput::read(runtime_, q, scales, real_);
   const std::array<std::pair<const char*, Verdict>, 3> stages{
-      {{"GEMM 1", compare_gemm(first, gateup, sums.width())},
+      {{"GEMM 1", compare_rows(first, gateup, sums.width())},
        {"the activation",
         between.compare({true, format, args.limit}, first.values, total_rows(real_))},
        {"GEMM 2",
-        compare_gemm(result, tensors_.weights.back().multiply(real_, between.dequantized()), h)}}};
+        compare_rows(result, tensors_.weights.back().multiply(real_, between.dequantized()), h)}}};
   for (const auto& [name, verdict] : stages) {
     if (!verdict.passed) return {false, fmt::format("{}: {}", name, verdict.detail)};
   }
   const bool is_same = out.read<Bf16>(runtime_, real_) == result;
   return {is_same, is_same ? "as its three operators" : "differs from its three operators"};
-}
-
-Verdict GemmTrial::verify_whole(const ReadBack<Bf16>& result,
-                                std::span<const double> gateup) const {
-  const ExpertWeights& w2 = tensors_.weights.back();
-  const std::vector<float> values = activate(gateup, w2.tensor().values.shape[2], problem_.limit);
-  const ScaleFormat format = scale_format_of(problem_.gemms().front());
-  const std::vector<double> reference =
-      w2.multiply(real_, QuantOutput::of(values, format).dequantized());
-  const std::vector<double> unquantized =
-      w2.multiply(real_, std::vector<double>(values.begin(), values.end()));
-  const double error = relative_error<Bf16>(result.values, reference);
-  const double loss = relative_error<Bf16>(result.values, unquantized);
-  const double reference_loss = relative_error<double>(reference, unquantized);
-  return {error <= 0.025 && loss <= 1.05 * reference_loss,
-          fmt::format("{:.2f}% off; {:.2f}% from the unquantised result, the reference {:.2f}%",
-                      100 * error, 100 * loss, 100 * reference_loss)};
 }
 
 }  // namespace warpkiln::tools

@@ -27,17 +27,13 @@ class GemmTrial {
   /// Waits for the GPU.
   ReadBack<Bf16> output() const;
 
-  /// A GEMM must be within 0.3% of double precision, in relative L2, and each row within 1%.
-  ///
-  /// The layer must give the bits of its three separate operators, each of which must be right.
-  /// Given enough rows for the statistics, it must also be within 2.5% of a reference that
-  /// quantises at the same points, and at most 1.05 times as far as that is from the unquantised
-  /// result.
+  /// A GEMM is held to compare_gemm(). The layer must give the bits of its three separate
+  /// operators, each of which must be right. Given enough rows for the statistics, it is held to
+  /// LayerReference.
   Verdict verify() const;
 
  private:
   Verdict verify_stages(const ReadBack<Bf16>& result, std::span<const double> gateup) const;
-  Verdict verify_whole(const ReadBack<Bf16>& result, std::span<const double> gateup) const;
 
   Runtime runtime_;
   GemmProblem problem_;

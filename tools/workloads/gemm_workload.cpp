@@ -4,7 +4,6 @@
 
 #include "generator/arithmetic.hpp"
 #include "generator/cross_product.hpp"
-#include "generator/declaration.hpp"
 #include "generator/format_names.hpp"
 #include "generator/kernels/grouped_gemm.hpp"
 #include "tools/gpu/probes.hpp"
@@ -17,12 +16,7 @@ namespace {
 
 Schema compiled_part(GemmKind kind) {
   if (kind == GemmKind::layer) return masked_moe_schema();
-  Schema schema{kind == GemmKind::masked ? "masked_gemm" : "contiguous_gemm",
-                find_kernel(MaskedGemmArgs::kernel_name).schema.parameters};
-  std::erase_if(schema.parameters, [](const ParameterSpec& spec) {
-    return spec.name == "ROW_LAYOUT" || spec.name == "EPILOGUE";
-  });
-  return schema;
+  return single_gemm_schema(kind == GemmKind::masked ? "masked_gemm" : "contiguous_gemm");
 }
 
 std::vector<ParameterSpec> inputs_of(GemmKind kind) {
@@ -60,14 +54,11 @@ GemmProblem problem_of(GemmKind kind, const Parameters& inputs) {
   return problem;
 }
 
-/// Of one expert, with the scales.
+/// Of one expert.
 std::int64_t weight_bytes(const GemmProblem& problem) {
   std::int64_t bytes = 0;
-  for (const Parameters& gemm : problem.gemms()) {
-    const std::int64_t n = int_of(gemm, "N");
-    const std::int64_t k = int_of(gemm, "K");
-    bytes += n * k + ceil_div(n, group_size) * ceil_div(k, group_size) * 4;
-  }
+  for (const Parameters& gemm : problem.gemms())
+    bytes += ExpertWeights::bytes_of_one(int_of(gemm, "N"), int_of(gemm, "K"));
   return bytes;
 }
 
@@ -139,7 +130,7 @@ GemmBucket bucket_of(const GemmProblem& problem) {
 
 /// The hint decides the bucket, and it may be far off.
 std::vector<Parameters> lookalikes(GemmKind kind, const Parameters& inputs) {
-  std::vector all{merged(inputs, {{"ROUTING", "even"}}), merged(inputs, {{"ROUTING", "zipf"}})};
+  std::vector<Parameters> all = routing_lookalikes(inputs);
   const std::int64_t rows = int_of(inputs, "ROWS");
   const std::int64_t most = std::min<std::int64_t>(
       std::int64_t{int_of(inputs, "E")} * int_of(inputs, "T"), max_input_rows);
@@ -163,7 +154,13 @@ Workload gemm_workload(GemmKind kind) {
       .bench_axes = {sizes},
       .tune_axes = {sizes, {"ROUTING", {"even", "zipf"}}},
       .quick_inputs = {{"ROWS", 401}, {"ROUTING", "zipf"}, {"E", 3}, {"T", 301}},
-      .kernels = [=](const Parameters& inputs) { return problem(inputs).gemms(); },
+      .kernels =
+          [=](const Parameters& inputs) {
+            std::vector<BuiltinKernel> all;
+            for (const Parameters& gemm : problem(inputs).gemms())
+              all.push_back({"grouped_gemm", gemm});
+            return all;
+          },
       .check =
           [=](const Runtime& runtime, const Parameters& inputs) {
             const GemmProblem asked = problem(inputs);

@@ -1,5 +1,9 @@
 #include "tools/workloads/inputs.hpp"
 
+#include "generator/arithmetic.hpp"
+#include "generator/bucket.hpp"
+#include "generator/cross_product.hpp"
+#include "generator/kernels/grouped_gemm.hpp"
 #include "tools/workloads/routing.hpp"
 
 namespace warpkiln::tools {
@@ -30,6 +34,27 @@ ParameterSpec limit_input() {
                                (real != nullptr && *real >= 0);
                       }};
   return {"LIMIT", "the clamp; 0 for none", limits, Default::fixed(10)};
+}
+
+ParameterSpec ranks_input() {
+  return {"RANKS", "GPUs that share the experts; an expert_map drops the picks of the others",
+          Domain::integers(1, 1024), Default::fixed(1)};
+}
+
+std::vector<Parameters> token_lookalikes(const Parameters& inputs) {
+  const std::int64_t most = TokenBucket::of(int_of(inputs, "ROWS")).tokens;
+  return {merged(inputs, {{"ROUTING", "zipf"}}), merged(inputs, {{"ROWS", most / 2 + 1}}),
+          merged(inputs, {{"ROWS", most}})};
+}
+
+std::vector<Parameters> routing_lookalikes(const Parameters& inputs) {
+  return {merged(inputs, {{"ROUTING", "even"}}), merged(inputs, {{"ROUTING", "zipf"}})};
+}
+
+Parameters routed_bucket(const Parameters& inputs, int ranks) {
+  const std::int64_t experts = int_of(inputs, "E");
+  const std::int64_t pairs = std::int64_t{int_of(inputs, "ROWS")} * int_of(inputs, "TOP_K");
+  return GemmBucket::of({experts, pairs, ceil_div(pairs, experts * ranks)}).parameters();
 }
 
 Constraint rows_must_fit() {

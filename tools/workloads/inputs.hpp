@@ -23,6 +23,18 @@ ParameterSpec capacity_input();
 
 ParameterSpec limit_input();
 
+/// For an expert_map.
+ParameterSpec ranks_input();
+
+/// Skewed routing, and the ends of the TokenBucket of ROWS.
+std::vector<Parameters> token_lookalikes(const Parameters& inputs);
+
+/// Even and skewed routing.
+std::vector<Parameters> routing_lookalikes(const Parameters& inputs);
+
+/// The GemmBucket of ROWS x TOP_K pairs on E experts, of `ranks` times as many.
+Parameters routed_bucket(const Parameters& inputs, int ranks);
+
 /// ROWS must be at most E x T, unless ROUTING is plain.
 Constraint rows_must_fit();
 

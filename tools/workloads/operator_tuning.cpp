@@ -112,8 +112,9 @@ std::vector<BucketJob> plan_tuning(const Workload& workload, const Axes& given) 
   std::map<std::string, std::size_t> index_by_key;
   for (const Parameters& resolved : expand(workload.schema, swept, workload.tune_axes).cases) {
     const Parameters bucket = workload.bucket(resolved);
-    for (const Parameters& launched : workload.kernels(resolved)) {
-      const Parameters shape = shape_of(declaration, launched);
+    for (const auto& [name, launched] : workload.kernels(resolved)) {
+      if (name != workload.kernel) continue;
+      const Parameters shape = shape_of(declaration, declaration.schema.resolve(launched));
       const auto [entry, is_new] =
           index_by_key.emplace(to_string(shape) + ' ' + to_string(bucket), jobs.size());
       if (is_new) jobs.push_back({&workload, kernel, shape, bucket, {}});
@@ -150,7 +151,8 @@ Parameters with_recorded_choice(const Runtime& runtime, const Workload& workload
     return resolved_case;
   for (const Record& record : find_choices(
            runtime.state().records, Device::current().name(), Template::builtin(workload.kernel),
-           shape_of(declaration, workload.kernels(resolved_case).front()))) {
+           shape_of(declaration, declaration.schema.resolve(
+                                     workload.kernels(resolved_case).front().parameters)))) {
     if (record.key.bucket == workload.bucket(resolved_case))
       return merged(resolved_case, record.choice);
   }

@@ -30,6 +30,26 @@ QuantOutput QuantOutput::of(std::span<const float> values, ScaleFormat format) {
   return output;
 }
 
+QuantOutput QuantOutput::of_bf16(std::span<const Bf16> values, ScaleFormat format) {
+  std::vector<float> floats(values.size());
+  std::transform(values.begin(), values.end(), floats.begin(), from_bf16);
+  return of(floats, format);
+}
+
+QuantOutput QuantOutput::gathered(std::span<const int> pairs, std::size_t width,
+                                  std::size_t top_k) const {
+  QuantOutput rows;
+  const auto append = [](auto& to, const auto& from, std::size_t row, std::size_t length) {
+    const auto values = std::span(from).subspan(row * length, length);
+    to.insert(to.end(), values.begin(), values.end());
+  };
+  for (const int pair : pairs) {
+    append(rows.codes, codes, pair / top_k, width);
+    append(rows.scales, scales, pair / top_k, width / group_size);
+  }
+  return rows;
+}
+
 std::vector<double> QuantOutput::dequantized() const {
   std::array<double, 256> value_of{};
   for (std::size_t code = 0; code < value_of.size(); ++code) value_of[code] = from_fp8(code);

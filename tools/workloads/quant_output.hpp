@@ -22,6 +22,10 @@ struct QuantOutput {
 
   /// By the reference.
   static QuantOutput of(std::span<const float> values, ScaleFormat format);
+  static QuantOutput of_bf16(std::span<const Bf16> values, ScaleFormat format);
+
+  /// Row pair / top_k for each pair.
+  QuantOutput gathered(std::span<const int> pairs, std::size_t width, std::size_t top_k) const;
 
   std::vector<double> dequantized() const;
 

@@ -130,7 +130,8 @@ Workload quant_workload(bool is_gated, const std::vector<Value>& bench_rows) {
       .quick_inputs = {{"ROWS", 201}, {"ROUTING", "zipf"}, {"E", 70}, {"T", 61}, {"K", 1}},
       .kernels =
           [=](const Parameters& parameters) {
-            return std::vector{problem_of(is_gated, parameters).parameters};
+            const QuantProblem problem = problem_of(is_gated, parameters);
+            return std::vector{BuiltinKernel{problem.kernel_template().name(), problem.parameters}};
           },
       .check =
           [=](const Runtime& runtime, const Parameters& parameters) {

@@ -25,6 +25,15 @@ using RealRows = std::vector<RowSpan>;
 /// The counts may lie outside [0, capacity].
 RealRows masked_rows(const std::vector<int>& counts, int capacity);
 
+/// Of a plain matrix.
+inline RealRows all_rows(std::size_t rows) { return {{0, 0, rows}}; }
+
+/// As a workspace.
+inline Tensor bytes_in(const DeviceBuffer& buffer) {
+  return Tensor::contiguous(buffer.data(), DType::uint8,
+                            {static_cast<std::int64_t>(buffer.size())});
+}
+
 std::size_t total_rows(const RealRows& real);
 
 /// Normal values, each group with a deviation of its own from 1/64 to 16, so that the scales differ

@@ -1,5 +1,6 @@
 #include "tools/workloads/routing.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
@@ -22,6 +23,20 @@ std::vector<std::int64_t> pick_experts(int experts, std::int64_t picks, double s
   std::discrete_distribution<int> pick(weights.begin(), weights.end());
   std::vector<std::int64_t> ids(picks);
   for (std::int64_t& id : ids) id = pick(random);
+  return ids;
+}
+
+std::vector<std::int64_t> route_tokens(int experts, std::int64_t tokens, int top_k, double skew,
+                                       std::uint64_t seed) {
+  const std::vector<double> weights = zipf_weights(experts, skew);
+  std::mt19937_64 random(seed);
+  std::discrete_distribution<int> pick(weights.begin(), weights.end());
+  std::vector<std::int64_t> ids;
+  while (std::ssize(ids) < tokens * top_k) {
+    const int expert = pick(random);
+    const auto taken = std::ssize(ids) % top_k % experts;
+    if (std::find(ids.end() - taken, ids.end(), expert) == ids.end()) ids.push_back(expert);
+  }
   return ids;
 }
 

@@ -13,4 +13,8 @@ std::vector<int> route_rows(int experts, int capacity, int rows, double skew, st
 std::vector<std::int64_t> pick_experts(int experts, std::int64_t picks, double skew,
                                        std::uint64_t seed);
 
+/// `top_k` such picks for each token, which differ as far as the experts allow.
+std::vector<std::int64_t> route_tokens(int experts, std::int64_t tokens, int top_k, double skew,
+                                       std::uint64_t seed);
+
 }  // namespace warpkiln::tools

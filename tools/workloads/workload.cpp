@@ -19,7 +19,8 @@ const std::vector<Workload>& workloads() {
   static const std::vector<Workload> all{quantize_workload(),    silu_mul_quant_workload(),
                                          masked_gemm_workload(), contiguous_gemm_workload(),
                                          masked_moe_workload(),  dispatch_workload(),
-                                         combine_workload()};
+                                         combine_workload(),     moe_align_workload(),
+                                         sorted_gemm_workload(), fused_moe_workload()};
   return all;
 }
 
@@ -35,12 +36,16 @@ const Workload* find_operator_of_other_kernel(std::string_view name) {
 }
 
 std::vector<const Workload*> find_workloads(std::string_view name) {
-  std::vector<const Workload*> found;
+  std::vector<const Workload*> tuning;
+  std::vector<const Workload*> launching;
   for (const Workload& workload : workloads()) {
-    if (workload.kernel == name) found.push_back(&workload);
+    if (workload.kernel == name) tuning.push_back(&workload);
+    for (const BuiltinKernel& kernel : workload.kernels(workload.schema.resolve({}))) {
+      if (kernel.name == name) launching = {&workload};
+    }
   }
-  if (found.empty()) found.push_back(&find_workload(name));
-  return found;
+  if (!tuning.empty()) return tuning;
+  return launching.empty() ? std::vector{&find_workload(name)} : launching;
 }
 
 }  // namespace warpkiln::tools

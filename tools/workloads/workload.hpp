@@ -28,7 +28,7 @@ using TimingData = std::function<IndexedLaunch(const Parameters&)>;
 struct Workload {
   /// What the operator is compiled for, then the inputs. The functions take them resolved.
   Schema schema;
-  std::string kernel;
+  std::string kernel;  ///< The one that is tuned.
   /// Swept unless the command line names them.
   Axes check_axes;
   Axes bench_axes;
@@ -36,8 +36,8 @@ struct Workload {
   /// Small inputs, on which every tuning candidate is checked.
   Parameters quick_inputs;
 
-  /// The parameters of each launch of the kernel that a call makes.
-  std::function<std::vector<Parameters>(const Parameters&)> kernels;
+  /// Each that a call may launch.
+  std::function<std::vector<BuiltinKernel>(const Parameters&)> kernels;
   /// Runs the operator on random inputs and poisoned outputs, and compares with the reference.
   std::function<Verdict(const Runtime&, const Parameters&)> check;
   /// The bytes that a call must move.
@@ -65,7 +65,7 @@ const std::vector<Workload>& workloads();
 
 const Workload& find_workload(std::string_view name);
 
-/// The operator of that name, else those of the kernel of that name.
+/// The operator of that name, else those that tune the kernel of that name, else one that runs it.
 std::vector<const Workload*> find_workloads(std::string_view name);
 
 /// Null unless the name is that of an operator, such as masked_moe, whose kernel has another.
@@ -74,9 +74,12 @@ const Workload* find_operator_of_other_kernel(std::string_view name);
 Workload combine_workload();
 Workload contiguous_gemm_workload();
 Workload dispatch_workload();
+Workload fused_moe_workload();
 Workload masked_gemm_workload();
 Workload masked_moe_workload();
+Workload moe_align_workload();
 Workload quantize_workload();
 Workload silu_mul_quant_workload();
+Workload sorted_gemm_workload();
 
 }  // namespace warpkiln::tools

@@ -24,6 +24,12 @@ struct TemplateFileOptions {
   std::vector<std::filesystem::path> include_dirs{};
 };
 
+/// One of the kernels of an operator that has several.
+struct BuiltinKernel {
+  std::string name;
+  Parameters parameters;
+};
+
 struct TemplateDefinition;
 
 /// CUDA C++ with named compile-time parameters. Copies are cheap.

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "warpkiln/formats.hpp"
 #include "warpkiln/operator.hpp"
@@ -98,12 +98,10 @@ struct MaskedMoeArgs {
 /// As an OperatorHandle, for the layer's two kernels.
 class MaskedMoeHandle {
  public:
-  MaskedMoeHandle(const Runtime& runtime, const std::array<Parameters, 2>& parameters);
+  MaskedMoeHandle(const Runtime& runtime, const std::vector<BuiltinKernel>& kernels);
 
   /// Checks all the tensors before it launches either kernel.
   void operator()(const MaskedMoeArgs& args, Stream stream = nullptr) const;
-
-  static Template kernel_template() { return Template::builtin(MaskedGemmArgs::kernel_name); }
 
  private:
   struct Variants;
@@ -120,8 +118,8 @@ struct MaskedMoe {
   GridMode grid_mode = GridMode::persistent;
   Parameters tuning{};  ///< For both GEMMs.
 
-  /// Those of each GEMM.
-  std::array<Parameters, 2> parameters() const;
+  /// Its two GEMMs.
+  std::vector<BuiltinKernel> parameters() const;
 
   /// The FP8 activations and their scales.
   std::size_t workspace_bytes(std::int64_t experts, std::int64_t capacity) const;

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "warpkiln/kernel.hpp"
 #include "warpkiln/template.hpp"
@@ -54,6 +55,9 @@ class Runtime {
 
   /// As get(), with the kernels that the tuning records now choose for this GPU. Never tunes.
   TunedKernel get_tuned(const Template& kernel, const Parameters& parameters = {}) const;
+  TunedKernel get_tuned(const BuiltinKernel& kernel) const {
+    return get_tuned(Template::builtin(kernel.name), kernel.parameters);
+  }
 
   /// Tries a template's space on copies of the arguments, and records the winner. Every pointer
   /// must be given as a Tensor. Returns at once if the records already hold this search.
@@ -80,21 +84,15 @@ class Runtime {
                   std::string_view target) const;
 
   /// For an operator of several kernels. Gives the result of the last that had to be compiled.
-  template <std::size_t Count>
-  WarmResult warm(const Template& kernel, const std::array<Parameters, Count>& each,
-                  std::string_view target) const {
-    WarmResult reported{};
-    for (const Parameters& parameters : each) {
-      const WarmResult result = warm(kernel, parameters, target);
-      if (reported.origin != Origin::compiler || result.origin == Origin::compiler)
-        reported = result;
-    }
-    return reported;
-  }
+  WarmResult warm(const std::vector<BuiltinKernel>& kernels, std::string_view target) const;
 
   template <typename Shape>
   WarmResult warm(const Shape& shape, std::string_view target) const {
-    return warm(Shape::Handle::kernel_template(), shape.parameters(), target);
+    if constexpr (requires { Shape::Handle::kernel_template(); }) {
+      return warm(Shape::Handle::kernel_template(), shape.parameters(), target);
+    } else {
+      return warm(shape.parameters(), target);
+    }
   }
 
   RuntimeState& state() const { return *state_; }

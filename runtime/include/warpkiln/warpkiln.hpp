@@ -2,6 +2,8 @@
 
 #include "warpkiln/errors.hpp"
 #include "warpkiln/exchange.hpp"
+#include "warpkiln/fused_moe.hpp"
 #include "warpkiln/gemm.hpp"
 #include "warpkiln/quant.hpp"
 #include "warpkiln/runtime.hpp"
+#include "warpkiln/sorted.hpp"

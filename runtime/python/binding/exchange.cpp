@@ -26,9 +26,7 @@ class DispatchFunction {
     const bool is_wide = args.topk_ids.dtype != DType::int32;
     const auto& handle = handles_.get({reader.gpu(), x[1], ids[1], is_wide}, [&] {
       const Parameters of_x = with_sizes(schema(), options_, {{"H", x[1]}}, operation, "x", args.x);
-      const Parameters of_ids{{"TOP_K", ids[1]}, {"ID_TYPE", is_wide ? "int64" : "int32"}};
-      return Dispatch::Handle(
-          runtime_, with_sizes(schema(), of_x, of_ids, operation, "topk_ids", args.topk_ids));
+      return Dispatch::Handle(runtime_, with_ids(schema(), of_x, operation, args.topk_ids));
     });
     const auto experts = reader.count("num_experts", given[6]);
     const auto capacity = reader.count("capacity", given[8]);

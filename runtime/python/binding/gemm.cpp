@@ -8,6 +8,7 @@
 #include "runtime/operators/tensor_check.hpp"
 #include "runtime/python/binding/handle_cache.hpp"
 #include "runtime/python/binding/operator_function.hpp"
+#include "warpkiln/sorted.hpp"
 
 namespace warpkiln::python {
 namespace {
@@ -21,20 +22,46 @@ GemmHints read_hints(const CallReader& reader, ffi::PackedArgs given) {
           reader.pdl(given[2])};
 }
 
+/// (masked_m, out, unused, hints...)
+void read_rows(CallReader& reader, ffi::PackedArgs given, MaskedGemmArgs& args) {
+  args.masked_m = reader.tensor("masked_m", given[0]);
+  args.out = reader.tensor("out", given[1]);
+  args.hints = read_hints(reader, given.Slice(3));
+}
+
+/// (row_ends, out, alignment, hints...)
+void read_rows(CallReader& reader, ffi::PackedArgs given, ContiguousGemmArgs& args) {
+  args.row_ends = reader.tensor("row_ends", given[0]);
+  args.out = reader.tensor("out", given[1]);
+  args.alignment = reader.number<std::int64_t>("alignment", given[2]).value_or(1);
+  args.hints = read_hints(reader, given.Slice(3));
+}
+
+/// (the three tables, topk_weights, out, block_size, top_k, hints...)
+void read_rows(CallReader& reader, ffi::PackedArgs given, SortedGemmArgs& args) {
+  args.sorted_token_ids = reader.tensor("sorted_token_ids", given[0]);
+  args.expert_ids = reader.tensor("expert_ids", given[1]);
+  args.num_padded = reader.tensor("num_padded", given[2]);
+  args.topk_weights = reader.optional_tensor("topk_weights", given[3]);
+  args.block_size = reader.size("block_size", given[5], max_block_size);
+  args.top_k = reader.size("top_k", given[6], max_gemm_rows);
+  args.out = reader.tensor("out", given[4]);
+  args.hints = read_hints(reader, given.Slice(7));
+}
+
 template <typename Args>
 class GemmFunction {
  public:
   explicit GemmFunction(ffi::PackedArgs options)
       : options_(read_options(schema(), {"GRID_MODE"}, options)) {}
 
-  /// (a, its scales, w, its scales, masked_m or row_ends, out, alignment, hints...)
+  /// (a, its scales, w, its scales, what read_rows() takes...)
   void operator()(ffi::PackedArgs given) {
-    CallReader reader(operation);
+    CallReader reader(operation_);
     Args args{{reader.tensor("a", given[0]), reader.tensor("a.scales", given[1])},
-              {reader.tensor("w", given[2]), reader.tensor("w.scales", given[3])},
-              reader.tensor(is_masked ? "masked_m" : "row_ends", given[4])};
+              {reader.tensor("w", given[2]), reader.tensor("w.scales", given[3])}};
     const DeviceScope scope(reader.gpu());
-    const ShapeCheck w(operation, "w", args.w.values, 3);
+    const ShapeCheck w(operation_, "w", args.w.values, 3);
     const ScaleLayout layout = layout_of(args.a.scales);
     const auto& handle = handles_.get({reader.gpu(), w[1], w[2], layout}, [&] {
       const Parameters sizes{{"N", w[1]},
@@ -42,22 +69,18 @@ class GemmFunction {
                              {"SCALE_LAYOUT", name_of(layout)},
                              {"ROW_LAYOUT", Args::row_layout}};
       return OperatorHandle<Args>(
-          runtime_, with_sizes(schema(), options_, sizes, operation, "w", args.w.values));
+          runtime_, with_sizes(schema(), options_, sizes, operation_, "w", args.w.values));
     });
-    const ShapeCheck tokens(operation, "a", args.a.values, is_masked ? 3 : 2);  // Ahead of `out`.
-    args.out = reader.tensor("out", given[5]);
-    if constexpr (!is_masked)
-      args.alignment = reader.number<std::int64_t>("alignment", given[6]).value_or(1);
-    args.hints = read_hints(reader, given.Slice(7));
+    constexpr bool is_masked = std::is_same_v<Args, MaskedGemmArgs>;
+    const ShapeCheck tokens(operation_, "a", args.a.values, is_masked ? 3 : 2);  // Ahead of `out`.
+    read_rows(reader, given.Slice(4), args);
     handle(args, current_stream(reader.gpu()));
   }
 
  private:
-  static constexpr bool is_masked = std::is_same_v<Args, MaskedGemmArgs>;
-  static constexpr std::string_view operation = is_masked ? "masked_gemm" : "contiguous_gemm";
-
   static const Schema& schema() { return find_kernel(Args::kernel_name).schema; }
 
+  std::string operation_ = std::string(Args::row_layout) + "_gemm";
   Runtime runtime_ = current_runtime();
   Parameters options_;
   HandleCache<Key, OperatorHandle<Args>> handles_;
@@ -82,9 +105,8 @@ class LayerFunction {
     const ScaleLayout layout = layout_of(args.recv_x.scales);
     const auto& handle = handles_.get({reader.gpu(), w2[1], w2[2], layout}, [&] {
       const Parameters sizes{{"H", w2[1]}, {"D", w2[2]}, {"SCALE_LAYOUT", name_of(layout)}};
-      return MaskedMoeHandle(
-          runtime_, masked_moe_gemms(with_sizes(masked_moe_schema(), options_, sizes, operation,
-                                                "w2", args.w2.values)));
+      return MaskedMoeHandle(runtime_, layer_gemms(with_sizes(masked_moe_schema(), options_, sizes,
+                                                              operation, "w2", args.w2.values)));
     });
     const ShapeCheck tokens(operation, "recv_x", args.recv_x.values, 3);  // Ahead of `out`.
     args.out = reader.tensor("out", given[7]);
@@ -102,6 +124,7 @@ class LayerFunction {
 
 const Export masked_gemm("masked_gemm", make_operator<GemmFunction<MaskedGemmArgs>>);
 const Export contiguous_gemm("contiguous_gemm", make_operator<GemmFunction<ContiguousGemmArgs>>);
+const Export sorted_gemm("sorted_gemm", make_operator<GemmFunction<SortedGemmArgs>>);
 const Export masked_moe("masked_moe", make_operator<LayerFunction>);
 
 }  // namespace

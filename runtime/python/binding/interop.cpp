@@ -114,6 +114,15 @@ std::optional<std::int64_t> CallReader::count(std::string_view name,
   return held;
 }
 
+std::int64_t CallReader::size(std::string_view name, const ffi::AnyView& value,
+                              std::int64_t most) const {
+  const auto held = number<std::int64_t>(name, value);
+  if (!held) refuse_type(name, value, "an int");
+  if (*held < 1 || *held > most)
+    refuse_value(operation_, name, *held, fmt::format("from 1 to {}", most));
+  return *held;
+}
+
 void CallReader::refuse_type(std::string_view name, const ffi::AnyView& value,
                              std::string_view wanted) const {
   refuse(operation_, name, fmt::format("is {}, but must be {}", describe(value), wanted));

@@ -94,6 +94,9 @@ class CallReader {
   /// An int that is not negative, or nothing for None.
   std::optional<std::int64_t> count(std::string_view name, const ffi::AnyView& value) const;
 
+  /// An int from 1 to `most`.
+  std::int64_t size(std::string_view name, const ffi::AnyView& value, std::int64_t most) const;
+
   std::optional<int> max_sms(const ffi::AnyView& value) const {
     const auto sms = number<std::int64_t>("max_sms", value);
     if (!sms) return std::nullopt;

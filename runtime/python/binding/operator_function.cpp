@@ -42,6 +42,13 @@ Parameters with_sizes(const Schema& schema, const Parameters& options, const Par
   return parameters;
 }
 
+Parameters with_ids(const Schema& schema, const Parameters& options, std::string_view operation,
+                    const Tensor& topk_ids) {
+  const Parameters sizes{{"TOP_K", topk_ids.shape[1]},
+                         {"ID_TYPE", topk_ids.dtype == DType::int32 ? "int32" : "int64"}};
+  return with_sizes(schema, options, sizes, operation, "topk_ids", topk_ids);
+}
+
 ScaleLayout layout_of(const Tensor& scales) {
   if (scales.dtype == DType::int32) return ScaleLayout::packed;
   const std::size_t rank = scales.shape.size();

@@ -18,6 +18,10 @@ Parameters read_options(const Schema& schema, std::initializer_list<const char*>
 Parameters with_sizes(const Schema& schema, const Parameters& options, const Parameters& sizes,
                       std::string_view operation, std::string_view argument, const Tensor& tensor);
 
+/// Adds TOP_K and ID_TYPE.
+Parameters with_ids(const Schema& schema, const Parameters& options, std::string_view operation,
+                    const Tensor& topk_ids);
+
 /// The layout that the scales of FP8 rows are meant to have, going by their type and strides.
 ScaleLayout layout_of(const Tensor& scales);
 

@@ -12,6 +12,13 @@ from warpkiln._exchange import combine, dispatch
 from warpkiln._gemm import contiguous_gemm, masked_gemm, masked_moe, masked_moe_workspace_bytes
 from warpkiln._library import configure
 from warpkiln._quant import quantize, silu_mul_quant
+from warpkiln._routed import (
+    fused_moe,
+    fused_moe_workspace_bytes,
+    moe_align_block_size,
+    moe_align_workspace_bytes,
+    sorted_gemm,
+)
 from warpkiln._template import Template
 from warpkiln._timer import Timer
 from warpkiln._tuning import Candidate, TuningResult
@@ -31,9 +38,14 @@ __all__ = [
     "configure",
     "contiguous_gemm",
     "dispatch",
+    "fused_moe",
+    "fused_moe_workspace_bytes",
     "masked_gemm",
     "masked_moe",
     "masked_moe_workspace_bytes",
+    "moe_align_block_size",
+    "moe_align_workspace_bytes",
     "quantize",
     "silu_mul_quant",
+    "sorted_gemm",
 ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from warpkiln._errors import InvalidArgument
@@ -13,6 +12,7 @@ from warpkiln._operators import (
     ScaleLayout,
     call,
     define,
+    is_count,
     new_fp8,
     pair,
     shaped,
@@ -76,17 +76,13 @@ def _new_results(x: Any, ids: Any, experts: Any, capacity: Any, layout: str) -> 
     if (
         x is None
         or ids is None
-        or not _is_count(experts)
-        or not (capacity is None or _is_count(capacity))
+        or not is_count(experts)
+        or not (capacity is None or is_count(capacity))
     ):
         return (None, None), None, None  # C++ names what is wrong.
     shape = (experts, x.shape[0] if capacity is None else capacity, x.shape[1])
     masked_m = x.new_empty(experts, dtype=torch.int32)
     return new_fp8(x, shape, layout), masked_m, x.new_empty(*ids.shape, dtype=torch.int32)
-
-
-def _is_count(value: Any) -> bool:
-    return isinstance(value, (int, Integral, torch.SymInt)) and not value < 0
 
 
 define(

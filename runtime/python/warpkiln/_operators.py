@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 from warpkiln._errors import InvalidArgument
@@ -30,6 +31,8 @@ GridMode = Literal["persistent", "padded"]
 Fp8Pair = tuple[TensorLike, TensorLike]
 #: An operator's name, then the options that its C++ function is made for.
 Variant = tuple[str, ...]
+#: Which of the arguments is a workspace, and how to make one from them.
+Workspace = tuple[int, Callable[[Sequence[Any]], Any]]
 
 
 class _Functions(dict[Variant, Function]):
@@ -42,13 +45,17 @@ functions = _Functions()
 on_configure(functions.clear)
 
 
-def define(family: str, options: int, arguments: str) -> None:
+def define(family: str, options: int, arguments: str, workspace: Workspace | None = None) -> None:
     """Makes the custom operator of a family of functions, which takes a variant and `arguments`."""
+
+    def run(*given: Any) -> None:
+        args = list(given[options + 1 :])
+        if workspace is not None and args[workspace[0]] is None:
+            args[workspace[0]] = workspace[1](args)
+        functions[given[: options + 1]](*args)
+
     variant = "".join(f"str option{i}, " for i in range(options + 1))
-    define_operator(
-        f"{family}({variant}{arguments}) -> ()",
-        lambda *args: functions[args[: options + 1]](*args[options + 1 :]),
-    )
+    define_operator(f"{family}({variant}{arguments}) -> ()", run)
 
 
 def call(family: str, variant: Variant, *arguments: Any) -> None:
@@ -72,6 +79,10 @@ def shaped(value: Any, *ranks: int) -> Any:
         require_torch("a call that allocates its results")
         value = as_torch(value)
     return value if isinstance(value, torch.Tensor) and value.dim() in ranks else None
+
+
+def is_count(value: Any) -> bool:
+    return isinstance(value, (int, Integral, torch.SymInt)) and not value < 0
 
 
 def new_fp8(

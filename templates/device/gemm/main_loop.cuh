@@ -2,6 +2,7 @@
 
 #include "device/gemm/stages.cuh"
 #include "device/scale_layout.cuh"
+#include "device/tma.cuh"
 #include "device/warp.cuh"
 
 namespace warpkiln::device {
@@ -15,13 +16,13 @@ struct StripSums : Fragment {
     return values[16 * run + i / 2 * 4 + 2 * half + i % 2];
   }
 
-  /// In the tile, given the warp's first row.
+  /// Given the warp's first row.
   static WARPKILN_DEVICE u32 row(u32 first_row, u32 half) {
     return first_row + half * (warp_rows / 2) + lane_index() / 4;
   }
 };
 
-/// A consumer warp. The warpgroups take a tile's strips in turn, so each has at most two.
+/// A consumer warp. Its warpgroup has at most two strips of a tile.
 ///
 /// wgmma keeps too few bits for a long sum, and the scales change at each step anyway. So each
 /// product starts from zero and is added in fp32, while the other warpgroup has the tensor cores.
@@ -30,29 +31,32 @@ class Multiplier {
  public:
   enum : u32 { arrivals = consumer_warps * (warp_size + 1) };
 
-  WARPKILN_DEVICE Multiplier(GemmStages<Shape>& stages, u32 warp)
-      : stages_(stages),
-        cursor_(stages.ring),
-        first_row_(warp * warp_rows),
-        tokens_(from_first_lane(matrix_address(stages.tokens[0][strip_start()]))),
-        weights_(from_first_lane(matrix_address(stages.weights))) {}
+  WARPKILN_DEVICE Multiplier(const StageCursor<Shape>& start, u32 warp)
+      : cursor_(start),
+        first_row_((Shape.gathers ? warp % warpgroup_warps : warp) * warp_rows),
+        half_(Shape.gathers ? column_half_of<Shape>(warp) : 0),
+        tokens_(from_first_lane(matrix_address(&start.tokens()[strip_start() * group_size]))),
+        weights_(from_first_lane(matrix_address(&start.weights()[half_ * half_bytes]))) {}
 
-  /// Calls epilogue.store() for each strip in which this warp has real rows.
-  template <typename Epilogue>
-  WARPKILN_DEVICE void multiply(const GemmTile& tile, Epilogue& epilogue) {
-    if (strip_start() >= tile.rows) return skip_tile();
-    const bool has_second = Shape.block_rows > round_rows && strip_start() + round_rows < tile.rows;
+  /// Calls store(sums, the CTA's row) for each strip in which this warp has real rows.
+  template <typename Store>
+  WARPKILN_DEVICE void multiply(const GemmTile& tile, Store store) {
+    const u32 steps = steps_of<Shape>(tile);
+    const u32 start_row = tile_row<Shape>(strip_start());
+    if (start_row >= tile.rows) return skip(steps);
+    const bool has_second = Shape.block_rows > round_rows && start_row + round_rows < tile.rows;
     StripSums first{};
     StripSums second{};
 #pragma unroll 1
-    for (u32 step = 0; step < Shape.steps();) {
+    for (u32 step = 0; step < steps;) {
       cursor_.wait_until_filled();
       bool is_next_filled = false;
 #pragma unroll 1
       do {
         Product product;
+        if (Shape.gathers) fence_shared_for_async_reads();
         if (has_second) {
-          start(product, round_rows, step);
+          start(product, second_offset, step);
           finish_product(product);
           product.add_to(second);
         }
@@ -64,16 +68,19 @@ class Multiplier {
         finish_product(product);
         release(drained);
         product.add_to(first);
-      } while (++step < Shape.steps() && is_next_filled);
+      } while (++step < steps && is_next_filled);
     }
 #pragma unroll 1
-    for (u32 row = first_row_; row < tile.rows; row += round_rows) {
-      epilogue.store(tile, first, row);
+    for (u32 row = first_row_; tile_row<Shape>(row) < tile.rows; row += second_offset) {
+      store(first, row);
       first = second;
     }
   }
 
  private:
+  /// Among the CTA's rows.
+  enum : u32 { second_offset = Shape.gathers ? strip_rows : round_rows };
+
   struct Product : Fragment {
     float scales[2][2];  ///< By the half of the rows, and the side of the columns.
 
@@ -88,44 +95,41 @@ class Multiplier {
     }
   };
 
-  WARPKILN_DEVICE u32 strip_start() const {
-    return first_row_ - first_row_ % GemmTiling::strip_rows;
-  }
+  WARPKILN_DEVICE u32 strip_start() const { return first_row_ - first_row_ % strip_rows; }
 
   WARPKILN_DEVICE void start(Product& product, u32 row_offset, u32 step) const {
-    const u32 stage = cursor_.stage();
-    constexpr u32 row_units = group_size / matrix_address_unit;
-    start_product(product, tokens_ + (stage * Shape.block_rows + row_offset) * row_units,
-                  weights_ + stage * GemmTiling::cta_columns * row_units);
+    const u32 stage = cursor_.offset() / matrix_address_unit;
+    start_product(product, tokens_ + stage + row_offset * group_size / matrix_address_unit,
+                  weights_ + stage);
 #pragma unroll
     for (u32 half = 0; half < 2; ++half) {
-      const u32 word = stages_.token_scales[stage][StripSums::row(first_row_ + row_offset, half)];
+      const u32 word = cursor_.token_scales()[StripSums::row(first_row_ + row_offset, half)];
 #pragma unroll
       for (u32 side = 0; side < 2; ++side) {
         float& scale = product.scales[half][side];
-        scale = scale_in_word<ScaleLayout>(word, step) * stages_.weight_scales[stage][side];
+        scale = scale_in_word<ScaleLayout>(word, step) * cursor_.weight_scales()[2 * half_ + side];
         asm volatile("" : "+f"(scale));  // Computed here, while the product is under way.
       }
     }
   }
 
-  /// Each lane has read scales, which this CTA loads. The other CTA loads only tokens here.
+  /// Each lane has read scales, which this CTA loads. The other CTA only multicasts here.
   static WARPKILN_DEVICE void release(Barrier& drained) {
     drained.arrive();
     drained.arrive_in_cta(cluster_rank() ^ 1, lane_index() == 0);
   }
 
-  WARPKILN_DEVICE void skip_tile() {
+  WARPKILN_DEVICE void skip(u32 steps) {
 #pragma unroll 1
-    for (u32 step = 0; step < Shape.steps(); ++step, cursor_.advance()) {
+    for (u32 step = 0; step < steps; ++step, cursor_.advance()) {
       cursor_.wait_until_filled();
       release(cursor_.drained());
     }
   }
 
-  GemmStages<Shape>& stages_;
-  RingCursor<Shape.stages()> cursor_;
+  StageCursor<Shape> cursor_;
   u32 first_row_;
+  u32 half_;  ///< Among the CTA's weights.
   u32 tokens_;
   u32 weights_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/gemm/ticket_counter.cuh"
 #include "device/gemm/tile_feed.cuh"
 #include "device/row_schedule.cuh"
 
@@ -8,17 +9,27 @@ namespace warpkiln::device {
 /// Numbers the tiles that hold real rows, and deals them to the clusters. One warp follows it.
 ///
 /// A full tile takes up to twice as long as a short one, so dealing in turn would leave clusters
-/// far apart. A shared counter would need a workspace. Instead, every CTA plays through the same
-/// deal, in which the next tile goes to the cluster with the least work so far.
-/// Clusters that are not all resident at once are left to the hardware, and take tiles in turn.
-template <GemmShape Shape, typename Rows, bool IsResident>
+/// far apart. Instead, every CTA plays through the same deal, in which the next tile goes to the
+/// cluster with the least work so far. Where a workspace holds a counter, and the tiles are short
+/// or many, the clusters draw them from that: it also evens out SMs of different speed. Clusters
+/// that are not all resident at once are left to the hardware, and take tiles in turn.
+template <GemmShape Shape, typename Blocks, bool IsResident>
 class TileSchedule {
  public:
-  WARPKILN_DEVICE TileSchedule(const Rows& rows, ExpertWindow* windows)
-      : rows_(rows), blocks_(rows, windows) {}
+  using Writer = TileFeed<Shape>::Writer;
+
+  WARPKILN_DEVICE TileSchedule(const GemmArgs& args, ExpertWindow* windows)
+      : args_(args), blocks_(rows_in(args), windows) {}
 
   /// As RowSchedule::scan().
   WARPKILN_DEVICE void scan() { blocks_.scan(); }
+
+  /// After a scan. All warps of the cluster get the same.
+  WARPKILN_DEVICE StageLayout stage_layout() const {
+    if (GemmStages<Shape>::adapts && blocks_.totals().most_rows <= round_rows)
+      return StageLayout::of(Shape, round_rows);
+    return StageLayout::of(Shape, Shape.block_rows);
+  }
 
   /// After a scan. Gives this cluster's first tile, if it has one.
   WARPKILN_DEVICE GemmTile begin() {
@@ -26,7 +37,8 @@ class TileSchedule {
     const auto [tiles, clusters, halves] = deal_;
     const u32 number = own_cluster() / halves;
     if (number >= min(clusters, tiles)) return {};
-    GemmTile tile = run_at(number).tile;
+    Blocks ahead = blocks_;
+    GemmTile tile = tile_at(ahead, number);
     if (halves == 2) {
       const u32 upper_rows = min(tile.rows, u32{round_rows});
       const bool is_upper = own_cluster() % 2 == 0;
@@ -37,24 +49,31 @@ class TileSchedule {
     return tile;
   }
 
-  WARPKILN_DEVICE void write_later_tiles(TileFeed::Writer& writer) {
+  WARPKILN_DEVICE void write_later_tiles(Writer& writer, TicketCounter::Shared& mailboxes) {
     const auto [tiles, clusters, halves] = deal_;
-    if constexpr (IsResident) {
-      if (own_cluster() < clusters && clusters < tiles) deal_by_work(tiles, clusters, writer);
+    if (own_cluster() >= clusters || clusters >= tiles) return;
+    if (Shape.draws && (has_short_tiles || is_reporting<Shape>(args_) || tiles >= 24 * clusters)) {
+      TicketCounter tickets(args_.tickets, mailboxes);
+      for (u32 number = clusters + tickets.next(); number < tiles;
+           number = clusters + tickets.next())
+        writer.write(tile_at(blocks_, number));
+    } else if constexpr (IsResident && !has_short_tiles) {
+      deal_by_work(tiles, clusters, writer);
     } else {
       for (u32 number = own_cluster() + clusters; number < tiles; number += clusters) {
-        writer.write(run_at(number).tile);
+        const GemmTile tile = tile_at(blocks_, number);
+        if (tile.rows == 0) return;
+        writer.write(tile);
       }
     }
   }
 
  private:
-  using Blocks =
-      RowSchedule<Shape.block_rows, u32{GemmTiling::threads} / warp_size, Coherence::racing, Rows>;
-
   enum : u32 {
     clusters_per_lane = u32{GemmTiling::max_resident_clusters} / warp_size,
     column_blocks = Shape.column_blocks(),
+    // They would be over before the deal had been played through.
+    has_short_tiles = Shape.steps() <= 4,
     // The tiles that run together share rows and weights through L2. Wide weights are therefore
     // taken a few columns at a time, for a band of an expert's blocks.
     run_columns = column_blocks <= 32 ? column_blocks : 16,
@@ -78,6 +97,14 @@ class TileSchedule {
     u32 own_offset;
   };
 
+  static WARPKILN_DEVICE const auto& rows_in(const GemmArgs& args) {
+    if constexpr (Shape.scatters) {
+      return args.table;
+    } else {
+      return args.rows;
+    }
+  }
+
   static WARPKILN_DEVICE u32 own_cluster() { return blockIdx.x / GemmTiling::cluster_ctas; }
   static WARPKILN_DEVICE u32 grid_clusters() { return gridDim.x / GemmTiling::cluster_ctas; }
 
@@ -91,7 +118,7 @@ class TileSchedule {
     return {tiles, ceil_div(tiles, max(ceil_div(tiles, grid_clusters()), 1U))};
   }
 
-  WARPKILN_DEVICE void deal_by_work(u32 tiles, u32 clusters, TileFeed::Writer& writer) {
+  WARPKILN_DEVICE void deal_by_work(u32 tiles, u32 clusters, Writer& writer) {
     u32 work[clusters_per_lane];
 #pragma unroll
     for (u32 i = 0; i < clusters_per_lane; ++i) {
@@ -100,10 +127,11 @@ class TileSchedule {
     Run run{};
 #pragma unroll 1
     for (u32 number = 0; number < tiles;) {
-      if (run.length == 0) run = run_at(number);
+      if (run.length == 0) run = run_at(blocks_, number);
+      if (Shape.scatters && run.length == 0) return;
       const auto [dealt, own_offset] = deal_to_idlest(work, run);
       if (own_offset < dealt && number + own_offset >= clusters) {
-        GemmTile tile = run.tile;
+        GemmTile tile = placed(blocks_, run.tile);
         tile.column_block += own_offset;
         writer.write(tile);
       }
@@ -141,8 +169,22 @@ class TileSchedule {
     return {min(idle, run.length), __reduce_min_sync(all_lanes, own_offset)};
   }
 
-  WARPKILN_DEVICE Run run_at(u32 number) const {
-    const RowBlock block = Blocks(blocks_).find(number / column_blocks);
+  WARPKILN_DEVICE GemmTile tile_at(Blocks& blocks, u32 number) const {
+    if (!is_reporting<Shape>(args_)) return placed(blocks, run_at(blocks, number).tile);
+    const u32 row_blocks = deal_.tiles / column_blocks;
+    const RowBlock block = Blocks(blocks).find(number % row_blocks);
+    return placed(blocks, {block.expert, 0, block.first_row, min(block.rows_left, Shape.block_rows),
+                           number / row_blocks, has_others(block)});
+  }
+
+  static WARPKILN_DEVICE bool has_others(const RowBlock& block) {
+    return block.first_row + block.rows_left > Shape.block_rows;
+  }
+
+  /// Its rows count from the expert's first, until it is placed().
+  static WARPKILN_DEVICE Run run_at(Blocks& blocks, u32 number) {
+    const RowBlock block = blocks.find(number / column_blocks);
+    if (Shape.scatters && block.rows_left == 0) return {};
     const u32 blocks_before = block.first_row / Shape.block_rows % band_blocks;
     const u32 band_rows = block.rows_left + blocks_before * Shape.block_rows;
     const u32 height =
@@ -152,15 +194,20 @@ class TileSchedule {
     const u32 width = min(column_blocks - first_column, u32{run_columns});
     const u32 place = index - first_column * height;
     const u32 offset = place / width * Shape.block_rows;
-    const RowOrigin origin = origin_of<Coherence::racing>(rows_, block.expert);
-    return {{block.expert, origin.slab,
-             origin.row + block.first_row - blocks_before * Shape.block_rows + offset,
+    return {{block.expert, 0, block.first_row - blocks_before * Shape.block_rows + offset,
              min(band_rows - offset, Shape.block_rows), first_column + place % width,
-             block.first_row + block.rows_left > Shape.block_rows},
+             has_others(block)},
             width - place % width};
   }
 
-  const Rows& rows_;
+  static WARPKILN_DEVICE GemmTile placed(const Blocks& blocks, GemmTile tile) {
+    const RowOrigin origin = blocks.origin(tile.expert);
+    tile.slab = origin.slab;
+    tile.first_row += origin.row;
+    return tile;
+  }
+
+  const GemmArgs& args_;
   Blocks blocks_;
   Deal deal_{};
 };

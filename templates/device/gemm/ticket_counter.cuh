@@ -1,0 +1,53 @@
+#pragma once
+
+#include "device/tma.cuh"
+
+namespace warpkiln::device {
+
+/// Draws the numbers 0, 1, 2... from a counter in global memory, for both CTAs of a cluster. The
+/// first draws them, one ahead, and posts them to the second.
+class TicketCounter {
+ public:
+  /// The CTAs share a ring of stages, so that one is never as many tiles ahead of the other.
+  enum : u32 { mailboxes = warp_size };
+
+  struct Shared {
+    Barrier posted[mailboxes];
+    u32 numbers[mailboxes];
+
+    /// By a warp.
+    WARPKILN_DEVICE void init() { posted[lane_index()].init(1); }
+  };
+
+  WARPKILN_DEVICE TicketCounter(u32* counter, Shared& shared) : counter_(counter), shared_(shared) {
+    draw_ahead();
+  }
+
+  WARPKILN_DEVICE u32 next() {
+    Barrier& posted = shared_.posted[turn_ % mailboxes];
+    u32& mailbox = shared_.numbers[turn_ % mailboxes];
+    u32 number = ahead_;
+    if (cluster_rank() == 0) {
+      if (lane_index() == 0) send_to_cta(1, &mailbox, posted, number);
+      draw_ahead();
+    } else {
+      if (lane_index() == 0) posted.arrive_expecting(sizeof mailbox);
+      posted.wait(turn_ / mailboxes % 2);
+      number = mailbox;
+    }
+    ++turn_;
+    return from_first_lane(number);
+  }
+
+ private:
+  WARPKILN_DEVICE void draw_ahead() {
+    if (cluster_rank() == 0 && lane_index() == 0) ahead_ = draw_ticket(counter_);
+  }
+
+  u32* counter_;
+  Shared& shared_;
+  u32 ahead_ = 0;
+  u32 turn_ = 0;
+};
+
+}  // namespace warpkiln::device
