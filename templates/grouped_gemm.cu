@@ -23,10 +23,10 @@ constexpr GemmShape shape{.n = N,
 
 using Epilogue =
     Choose<EPILOGUE == "bf16", Bf16Epilogue<shape>, SiluMulQuantEpilogue<shape, SCALE_FORMAT>>;
-using Blocks =
-    Choose<shape.scatters, TableSchedule<BLOCK_SIZE_M>,
-           RowSchedule<BLOCK_SIZE_M, u32{GemmTiling::threads} / warp_size, Coherence::racing,
-                       Choose<ROW_LAYOUT == "masked", RowCounts, RowEnds>>>;
+using Blocks = Choose<shape.scatters, TableSchedule<BLOCK_SIZE_M>,
+                      RowSchedule<BLOCK_SIZE_M, u32{GemmTiling::threads} / warp_size,
+                                  shape.draws ? Coherence::settled : Coherence::racing,
+                                  Choose<ROW_LAYOUT == "masked", RowCounts, RowEnds>>>;
 using Schedule = TileSchedule<shape, Blocks, GRID_MODE == "persistent">;
 using Feed = TileFeed<shape>;
 using Pairs = TilePairs<shape>;
@@ -60,23 +60,28 @@ struct Shared {
 };
 static_assert(sizeof(Shared) <= GemmTiling::shared_bytes);
 
-/// Waits for the kernel before, and gives the warps that are not consumers the first tile.
+/// Waits for the kernel before, and gives the warps that are not consumers the first tile. Its
+/// first weights are fetched into L2 as early as can be, which keeps memory busy between the two
+/// kernels.
 ///
-/// Unless a sort has just run, the counts are usually final long before the tokens are. A guess
-/// from them fetches the first weights into L2, which keeps memory busy between the two kernels.
+/// Unless a sort has just run, the counts are usually final long before the tokens are, so a guess
+/// is made from them. The routed layer's second GEMM knows that they are final.
 WARPKILN_DEVICE GemmTile begin_schedule(const GemmArgs& args, Schedule& schedule, u32 warp) {
-  constexpr bool starts_early = GRID_MODE == "persistent" && !shape.gathers;
+  constexpr bool guesses = GRID_MODE == "persistent" && !shape.gathers && !shape.draws;
   GemmTile first{};
 #pragma unroll 1
-  for (bool is_guess = starts_early;; is_guess = false) {
-    if (!is_guess) wait_for_earlier_kernels();
+  for (bool is_guess = guesses;; is_guess = false) {
+    if (!is_guess && !shape.reports()) wait_for_earlier_kernels();
     schedule.scan();
     if (warp >= consumer_warps) first = schedule.begin();
-    if (!is_guess) return first;
     const u32 step = warp - consumer_warps;
-    if (first.rows > 0 && step < K / group_size) Values(args, first).prefetch_weights(step);
+    if ((is_guess || shape.draws) && first.rows > 0 && step < shape.steps())
+      Values(args, first).prefetch_weights(step);
+    if (!is_guess) break;
     __syncthreads();
   }
+  if (shape.reports()) wait_for_earlier_kernels();
+  return first;
 }
 
 WARPKILN_DEVICE void consume(const GemmArgs& args, Shared& shared, const Stage& start, u32 warp) {

@@ -111,10 +111,10 @@ class Sorter {
       u32 after = 0;
 #pragma unroll 1
       for (u32 first = item / E; first < gridDim.x; first += 32 * sharers) {
-        const u32* const counts = args_.cta_counts + first * E + item % E;
+        const u32* const counts = args_.cta_counts + u64{first} * E + item % E;
 #pragma unroll
         for (u32 i = 0; i < 32 * sharers; i += sharers) {
-          const u32 count = first + i < gridDim.x ? counts[i * E] : 0;
+          const u32 count = first + i < gridDim.x ? counts[u64{i} * E] : 0;
           if (first + i < blockIdx.x) before += count;
           if (first + i > blockIdx.x) after += count;
         }

@@ -88,6 +88,7 @@ WARPKILN_DEVICE void discard_line(const void* address) {
 }
 
 /// Whoever sees the sum in wait_for_count() also sees the writes that this thread has seen.
+// NOLINTNEXTLINE(readability-non-const-parameter): the PTX writes to it
 WARPKILN_DEVICE void add_to_count(u32* counter, u32 amount) {
   asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(counter), "r"(amount) : "memory");
 }

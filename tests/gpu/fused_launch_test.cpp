@@ -98,3 +98,23 @@ TEST_CASE("the routed layer waits for a kernel that triggers PDL at once and wri
   layer(trial.args(), stream.get());
   check_right(trial);
 }
+
+TEST_CASE("calls of the routed layer that follow each other closely share a workspace") {
+  FusedProblem problem = fused_path(GENERATE(0, 1, 2));
+  const FusedMoeHandle layer(hopper_runtime(), problem.kernels());
+  std::vector<FusedTrial> trials;
+  for (int turn = 0; turn < 6; ++turn) {
+    problem.routing.ids = pick_experts(16, problem.routing.pairs(), 0.4 * turn, turn);
+    trials.emplace_back(hopper_runtime(), problem, turn);
+  }
+  const OwnedStream stream;
+  const Graph graph(stream.get(), [&] {
+    for (const FusedTrial& trial : trials) {
+      FusedMoeArgs args = trial.args();
+      args.workspace = trials.front().args().workspace;
+      layer(args, stream.get());
+    }
+  });
+  graph.launch(stream.get());
+  for (const FusedTrial& trial : trials) check_right(trial);
+}

@@ -104,7 +104,7 @@ CONTESTS = [
         "routed-others",
         "fused_moe, other loads",
         cases(
-            [(model, *load) for model in (QWEN, V3, FLASH) for load in OTHER_LOADS]
+            [(model, tokens, skew) for model in (QWEN, V3, FLASH) for tokens, skew in OTHER_LOADS]
             + [(MIXTRAL, tokens, 0) for tokens in (1, 16, 256, 4096)]
         ),
         [warpkiln, vllm],

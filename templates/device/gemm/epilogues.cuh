@@ -53,18 +53,22 @@ class Bf16Epilogue {
           pairs[i / 2] =
               to_bf16_pair(weight * sums.at(half, run, i), weight * sums.at(half, run, i + 1));
         }
-        if constexpr (Shape.reports()) {
-          store_global_16_bytes(
-              out + offset, pairs,
-              is_reporting<Shape>(args_) ? CachePolicy::evict_last : CachePolicy::normal);
-        } else {
-          store_global_16_bytes(out + offset, pairs);
-        }
+        store_piece(out + offset, pairs);
       }
     }
   }
 
  private:
+  /// Rows that are summed at once must outlast the weights in L2. The sum discards them.
+  WARPKILN_DEVICE void store_piece(u16* out, const u32 (&pairs)[4]) const {
+    if constexpr (Shape.reports()) {
+      store_global_16_bytes(
+          out, pairs, is_reporting<Shape>(args_) ? CachePolicy::evict_last : CachePolicy::normal);
+    } else {
+      store_global_16_bytes(out, pairs);
+    }
+  }
+
   const GemmArgs& args_;
   u32 column_half_;
 };

@@ -12,7 +12,7 @@ class ProgressReport {
  public:
   /// By a warp.
   WARPKILN_DEVICE void init() {
-    if (lane_index() < depth) stored_[lane_index()].init(consumer_warps * warp_size);
+    if (lane_index() < depth) stored_[lane_index()].init(u32{consumer_warps} * warp_size);
   }
 
   /// By each consumer, before it leaves the CTA's tile of that number.

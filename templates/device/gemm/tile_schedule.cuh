@@ -16,7 +16,7 @@ namespace warpkiln::device {
 template <GemmShape Shape, typename Blocks, bool IsResident>
 class TileSchedule {
  public:
-  using Writer = TileFeed<Shape>::Writer;
+  using Writer = typename TileFeed<Shape>::Writer;
 
   WARPKILN_DEVICE TileSchedule(const GemmArgs& args, ExpertWindow* windows)
       : args_(args), blocks_(rows_in(args), windows) {}
