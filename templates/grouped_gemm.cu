@@ -14,12 +14,14 @@
 
 using namespace warpkiln::device;
 
-constexpr GemmShape shape{.n = N,
-                          .k = K,
-                          .block_rows = BLOCK_SIZE_M,
-                          .gathers = ROW_LAYOUT == "sorted" || ROW_LAYOUT == "routed_up",
-                          .scatters = ROW_LAYOUT == "sorted",
-                          .draws = ROW_LAYOUT == "routed_up" || ROW_LAYOUT == "routed_down"};
+constexpr GemmShape shape{
+    .n = N,
+    .k = K,
+    .block_rows = BLOCK_SIZE_M,
+    .gathers = ROW_LAYOUT == "sorted" || ROW_LAYOUT == "routed_up" || ROW_LAYOUT == "routed_few",
+    .scatters = ROW_LAYOUT == "sorted",
+    .draws =
+        ROW_LAYOUT == "routed_up" || ROW_LAYOUT == "routed_few" || ROW_LAYOUT == "routed_down"};
 
 using Epilogue =
     Choose<EPILOGUE == "bf16", Bf16Epilogue<shape>, SiluMulQuantEpilogue<shape, SCALE_FORMAT>>;
@@ -84,8 +86,8 @@ WARPKILN_DEVICE GemmTile begin_schedule(const GemmArgs& args, Schedule& schedule
   return first;
 }
 
-WARPKILN_DEVICE void consume(const GemmArgs& args, Shared& shared, const Stage& start, u32 warp) {
-  Consumer multiplier(start, warp);
+WARPKILN_DEVICE void consume(const GemmArgs& args, Shared& shared, u32 warp) {
+  Consumer multiplier(Stage(shared.stages), warp);
   Epilogue epilogue(args, shared.epilogue, warp);
   u32 number = 0;
   shared.feed.for_each([&](const GemmTile& tile, const Pairs& pairs) {
@@ -95,7 +97,8 @@ WARPKILN_DEVICE void consume(const GemmArgs& args, Shared& shared, const Stage& 
   });
 }
 
-WARPKILN_DEVICE void serve(const GemmArgs& args, Shared& shared, Stage stage, u32 warp) {
+WARPKILN_DEVICE void serve(const GemmArgs& args, Shared& shared, u32 warp) {
+  Stage stage(shared.stages);
   if (warp == value_warp) {
     shared.feed.for_each([&](const GemmTile& tile, const Pairs& pairs) {
       if constexpr (shape.gathers) {
@@ -133,13 +136,12 @@ extern "C" __global__ void __cluster_dims__(GemmTiling::cluster_ctas, 1, 1)
   arrive_in_cluster();
   Schedule schedule(args, shared.windows);
   const GemmTile first = begin_schedule(args, schedule, warp);
-  const Stage start(shared.stages, schedule.stage_layout());
   let_next_kernel_start();
   wait_for_cluster();
 
   if (warp < consumer_warps) {
     grow_registers_to<shape.gathers ? 216 : 224>();
-    consume(args, shared, start, warp);
+    consume(args, shared, warp);
   } else {
     shrink_registers_to<shape.gathers ? 72 : 56>();
     if (warp == schedule_warp) {
@@ -148,7 +150,7 @@ extern "C" __global__ void __cluster_dims__(GemmTiling::cluster_ctas, 1, 1)
       schedule.write_later_tiles(writer, shared.tickets);
       writer.write({});
     } else {
-      serve(args, shared, start, warp);
+      serve(args, shared, warp);
     }
   }
   // The other CTA may still be signalling this one's barriers.

@@ -174,12 +174,23 @@ class Sorter {
     }
   }
 
+  /// The lanes with the same expert. A ballot for each bit is faster than match.any.
+  static WARPKILN_DEVICE u32 lanes_like(u32 expert) {
+    u32 lanes = __ballot_sync(all_lanes, expert != no_expert);
+#pragma unroll
+    for (u32 bit = 1; bit < E; bit *= 2) {
+      const u32 ones = __ballot_sync(all_lanes, (expert & bit) != 0);
+      lanes &= (expert & bit) != 0 ? ones : ~ones;
+    }
+    return lanes;
+  }
+
   WARPKILN_DEVICE void place_own(u32 expert) const {
 #pragma unroll 1
     for (u32 pair = begin_ + lane_index(); pair - lane_index() < end_; pair += warp_size) {
       u32 next[1];
       load(next, pair + warp_size, 0, end_);
-      const u32 lanes = __match_any_sync(all_lanes, expert);
+      const u32 lanes = lanes_like(expert);
       u32 position = no_row;
       if (expert != no_expert) {
         position = own_cells_[expert] + __popc(lanes & ((1U << lane_index()) - 1));

@@ -40,7 +40,7 @@ KernelDeclaration declare_combine() {
 KernelDeclaration declare_pair_sum() {
   return {.summary = "the last stage of fused_moe: each token's weighted sum of its pairs' rows",
           .schema = {.owner = "pair_sum",
-                     .parameters = {token_width_parameter(), top_k_parameter(), warps(8)}},
+                     .parameters = {token_width_parameter(), top_k_parameter(), warps(4)}},
           .space = {},
           .revision = 1,
           .needs_hopper = true};

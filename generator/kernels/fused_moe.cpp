@@ -15,7 +15,7 @@ namespace {
 using device::GemmTiling;
 
 constexpr std::int64_t max_chunk_tokens = 32768;
-constexpr std::int64_t most_gemv_pairs = 64;
+constexpr std::int64_t most_gemv_pairs = 40;
 constexpr std::int64_t word = 4;
 constexpr std::int64_t mebibyte = 1 << 20;
 
@@ -45,14 +45,21 @@ std::vector<BuiltinKernel> fused_moe_kernels(const Parameters& layer) {
       with({"H", "D", "TOP_K", "ID_TYPE", "SCALE_FORMAT", "INPUT", "SCALE_LAYOUT"}, {});
   std::vector<BuiltinKernel> kernels = layer_gemms(
       merged(layer, {{"GRID_MODE", name_of(GridMode::persistent)}}), "routed_up", "routed_down");
+  const Parameters few_up = merged(kernels.front().parameters, {{"ROW_LAYOUT", "routed_few"}});
   kernels.insert(kernels.end(),
-                 {{"moe_align", with({"E", "TOP_K", "ID_TYPE"}, {{"OUTPUT", "layer"}})},
+                 {{"grouped_gemm", few_up},
+                  {"moe_align", with({"E", "TOP_K", "ID_TYPE"}, {{"OUTPUT", "layer"}})},
                   {"pair_sum", with({"H", "TOP_K"}, {})},
                   {"pair_gemv", merged(gemv, {{"STAGE", "up"}})},
                   {"pair_gemv", merged(gemv, {{"STAGE", "down"}})}});
   if (layer.at("INPUT") == "bf16")
     kernels.push_back({"quantize", with({"SCALE_FORMAT", "SCALE_LAYOUT"}, {{"D", layer.at("H")}})});
   return kernels;
+}
+
+FusedExtent FusedExtent::from(const Parameters& resolved) {
+  return {int_of(resolved, "H"), int_of(resolved, "D"), int_of(resolved, "E"),
+          int_of(resolved, "TOP_K")};
 }
 
 std::int64_t chunk_tokens_of(std::int64_t tokens) {
@@ -63,13 +70,18 @@ bool takes_gemv(const FusedExtent& layer, std::int64_t tokens, std::int64_t glob
   return tokens == 1 || tokens * layer.top_k <= std::min(most_gemv_pairs, global_experts / 2);
 }
 
-int sms_for_sum(const FusedExtent& layer, std::int64_t real_pairs, int sms) {
-  // L2 must hold a block of columns, much of the next and the activations, which each block reads
-  // again. Both of its halves keep a copy, so that leaves less than its 50 MB suggest.
-  const bool fits = real_pairs * GemmTiling::cluster_columns * 2 <= 8 * mebibyte &&
-                    real_pairs * layer.d <= 13 * mebibyte;
+int sms_for_sum(const FusedExtent& layer, std::int64_t tokens, std::int64_t global_experts,
+                const GpuSize& gpu) {
+  const std::int64_t pairs = tokens * layer.top_k;
+  const std::int64_t real_pairs = std::min(pairs, pairs * layer.experts / global_experts);
+  // L2 must hold a block of columns, some of the next, and the activations, which each block reads
+  // again. With memory as fast as an H200's, the SMs are worth more than a large batch's trips to
+  // it.
+  const std::int64_t most_pairs = gpu.bytes_per_second > 30e9 * gpu.sms ? 8192 : 36864;
+  const bool fits = pairs <= most_pairs && real_pairs * layer.d <= 13 * mebibyte;
   const bool would_reach_dram = real_pairs * layer.h * 2 >= 20 * mebibyte;
-  return fits && would_reach_dram ? sms * 7 / 32 : 0;
+  // Fitted on an H100. The larger a block, the sooner it must go; a sum that lags loses it to DRAM.
+  return fits && would_reach_dram ? static_cast<int>((8 + pairs / 700) * gpu.sms / 132) : 0;
 }
 
 FusedWorkspace::FusedWorkspace(const FusedExtent& layer, std::int64_t tokens)

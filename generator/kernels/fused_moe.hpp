@@ -16,13 +16,15 @@ const Schema& fused_moe_schema();
 std::vector<BuiltinKernel> fused_moe_kernels(const Parameters& layer);
 
 /// FP8 tokens have no `quantize`.
-enum class FusedKernel { up, down, sort, sum, gemv_up, gemv_down, quantize };
+enum class FusedKernel { up, down, few_up, sort, sum, gemv_up, gemv_down, quantize };
 
 struct FusedExtent {
   std::int64_t h;
   std::int64_t d;
   std::int64_t experts;
   std::int64_t top_k;
+
+  static FusedExtent from(const Parameters& resolved);
 };
 
 /// A batch of more than 32768 tokens is cut into chunks of this many. The last may have fewer.
@@ -31,8 +33,17 @@ std::int64_t chunk_tokens_of(std::int64_t tokens);
 /// Whether pair_gemv takes the batch. It reads an expert once for each pair, so few may share one.
 bool takes_gemv(const FusedExtent& layer, std::int64_t tokens, std::int64_t global_experts);
 
+/// Whether `few_up` takes the place of `up`, by the mean rows of an expert.
+constexpr bool has_few_rows(std::int64_t expected_rows) { return expected_rows <= 64; }
+
+struct GpuSize {
+  int sms;
+  double bytes_per_second;  ///< Of its memory, in theory.
+};
+
 /// The SMs on which pair_sum runs beside GEMM 2, or 0 if it should follow it.
-int sms_for_sum(const FusedExtent& layer, std::int64_t real_pairs, int sms);
+int sms_for_sum(const FusedExtent& layer, std::int64_t tokens, std::int64_t global_experts,
+                const GpuSize& gpu);
 
 /// Where a chunk's buffers are in the workspace, from its first aligned byte. pair_gemv keeps only
 /// its activations there, at the start.

@@ -22,17 +22,27 @@ ParameterSpec grid_mode() {
   return grid_mode_parameter("a cluster for each expected tile, or a grid that fits the GPU");
 }
 
+/// Gathered tiles of up to 128 rows stream weights faster: see GemmShape.
+Default default_block_rows() {
+  return {"256; routed_few: 128", [](const Parameters& parameters) -> Value {
+            // An operator of one GEMM has this parameter, but not the layout.
+            const auto layout = parameters.find("ROW_LAYOUT");
+            return layout != parameters.end() && layout->second == "routed_few" ? 128 : 256;
+          }};
+}
+
 std::vector<Constraint> constraints() {
   return {{"EPILOGUE=silu_mul_quant needs N to be a multiple of 256",
            [](const Parameters& parameters) {
              return !is_gated(parameters) ||
                     int_of(parameters, "N") % GemmTiling::cluster_columns == 0;
            }},
-          {"ROW_LAYOUT=routed_up needs EPILOGUE=silu_mul_quant; sorted and routed_down need bf16",
+          {"ROW_LAYOUT=routed_up and routed_few need EPILOGUE=silu_mul_quant; sorted and "
+           "routed_down need bf16",
            [](const Parameters& parameters) {
              const Value& layout = parameters.at("ROW_LAYOUT");
              return layout == "masked" || layout == "contiguous" ||
-                    is_gated(parameters) == (layout == "routed_up");
+                    is_gated(parameters) == (layout == "routed_up" || layout == "routed_few");
            }}};
 }
 
@@ -49,8 +59,8 @@ KernelDeclaration declare_grouped_gemm() {
                       width_parameter("K", "values in a row", 4096),
                       {"ROW_LAYOUT",
                        "a slab for each expert, flat rows, listed pairs, or a GEMM of fused_moe",
-                       Domain::one_of(
-                           {"masked", "contiguous", "sorted", "routed_up", "routed_down"}),
+                       Domain::one_of({"masked", "contiguous", "sorted", "routed_up", "routed_few",
+                                       "routed_down"}),
                        Default::fixed("masked")},
                       {"EPILOGUE", "bf16 sums, or their activation as FP8",
                        Domain::one_of({"bf16", "silu_mul_quant"}), Default::fixed("bf16")},
@@ -58,7 +68,7 @@ KernelDeclaration declare_grouped_gemm() {
                       scale_layout_parameter("how the scales of the input rows lie in memory"),
                       grid_mode(),
                       {"BLOCK_SIZE_M", "the most rows of a tile", Domain::one_of(block_sizes),
-                       Default::fixed(256)}},
+                       default_block_rows()}},
                  .constraints = constraints(),
                  .normalise =
                      [](Parameters& parameters) {

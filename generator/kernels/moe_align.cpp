@@ -23,8 +23,10 @@ std::int64_t most_counting_ctas(std::int64_t pairs) {
 }
 
 Default default_warps() {
-  return {"8, or 4 where E leaves no room", [](const Parameters& parameters) -> Value {
-            return shared_bytes(int_of(parameters, "E"), 8) <= most_shared_bytes ? 8 : 4;
+  return {"16, or 8 or 4 where E leaves no room", [](const Parameters& parameters) -> Value {
+            int warps = 16;
+            while (shared_bytes(int_of(parameters, "E"), warps) > most_shared_bytes) warps /= 2;
+            return warps;
           }};
 }
 
@@ -68,7 +70,7 @@ AlignGeometry align_geometry(const AlignConfig& config, std::int64_t pairs,
   const std::int64_t thread_pairs =
       counting_ctas == 0 ? 1 : ceil_div(pairs, counting_ctas * config.threads());
   // A few pairs can have a lot of padding.
-  const std::int64_t padding_ctas = std::clamp<std::int64_t>(table_length / 2048, 1, 16);
+  const std::int64_t padding_ctas = std::clamp<std::int64_t>(table_length / 1024, 1, 16);
   const std::int64_t grid =
       std::max(ceil_div(pairs, thread_pairs * config.threads()), padding_ctas);
   return {{static_cast<unsigned>(grid), config.threads(),

@@ -13,14 +13,14 @@ constexpr int max_warps = 16;
 bool is_up(const Parameters& parameters) { return parameters.at("STAGE") == "up"; }
 
 Default default_warps() {
-  return {"up: 8; down: as many as keep a token's CTAs resident together",
+  return {"8; down: more, if that keeps a token's CTAs resident together",
           [](const Parameters& parameters) -> Value {
             const int h = int_of(parameters, "H");
             if (is_up(parameters)) return std::min(h / device::group_size, 8);
             constexpr int resident_warps = 128 * max_warps;
             const int groups =
                 int_of(parameters, "TOP_K") * int_of(parameters, "D") / device::group_size;
-            const int fitting = std::clamp(resident_warps / (h / device::gemv_rows), 4, max_warps);
+            const int fitting = std::clamp(resident_warps / (h / device::gemv_rows), 8, max_warps);
             return std::min(groups, fitting);
           }};
 }

@@ -63,12 +63,16 @@ FusedCall::FusedCall(const FusedConfigs& configs, bool has_fp8_tokens, const Fus
   if (!is_in_place) out_.require_apart_from(x_.values);
 }
 
+std::int64_t FusedCall::expected_rows(std::int64_t tokens) const {
+  return ceil_div(tokens * layer_.top_k, ids_.global_experts);
+}
+
 GemmPlanner FusedCall::planner(std::int64_t tokens) const {
   const std::int64_t pairs = tokens * layer_.top_k;
   return {operation,
           {.max_sms = args_.max_sms, .pdl = args_.pdl},
           {pairs},
-          {layer_.experts, pairs, ceil_div(pairs, ids_.global_experts)}};
+          {layer_.experts, pairs, expected_rows(tokens)}};
 }
 
 std::byte* FusedCall::workspace_start() const {
@@ -84,7 +88,7 @@ PlannedLaunch<device::GemvArgs> FusedCall::plan_gemv(const GemvConfig& config) c
           launch_config(gemv_geometry(config, tokens()), args_.pdl)};
 }
 
-ChunkLaunches FusedCall::plan_chunk(const FusedConfigs& configs, int sms,
+ChunkLaunches FusedCall::plan_chunk(const FusedConfigs& configs, const GpuSize& gpu,
                                     std::int64_t first_token) const {
   const std::int64_t count = std::min(chunk_tokens(), tokens() - first_token);
   const std::int64_t pairs = count * layer_.top_k;
@@ -120,16 +124,17 @@ ChunkLaunches FusedCall::plan_chunk(const FusedConfigs& configs, int sms,
   const GemmPlanner gemms = planner(count);
   const Fp8Rows activations{{base + offsets.activations, 0, layer_.d},
                             {base + offsets.activation_scales, 0, pairs}};
-  launches.up = gemms.plan(configs.up, sms, x, w13_, row_ends, activations.values);
+  launches.up = gemms.plan(configs.up, gpu.sms, x, w13_, row_ends, activations.values);
   launches.up.gather(words(offsets.sorted), pairs, layer_.top_k);
   launches.up.args.out_scales = activations.scales;
   launches.up.args.limit = limit_;
   launches.up.args.tickets = counters + FusedWorkspace::up_tickets;
 
-  const std::int64_t real_pairs = std::min(pairs, pairs * layer_.experts / ids_.global_experts);
-  const int sum_sms = args_.pdl && !args_.max_sms ? sms_for_sum(layer_, real_pairs, sms) : 0;
+  const int sum_sms =
+      args_.pdl && !args_.max_sms ? sms_for_sum(layer_, count, ids_.global_experts, gpu) : 0;
   const device::StridedRows pair_rows{base + offsets.pair_rows, 0, layer_.h};
-  launches.down = gemms.plan(configs.down, sms - sum_sms, activations, w2_, row_ends, pair_rows);
+  launches.down =
+      gemms.plan(configs.down, gpu.sms - sum_sms, activations, w2_, row_ends, pair_rows);
   launches.down.args.tickets = counters + FusedWorkspace::down_tickets;
   if (sum_sms > 0) launches.down.args.progress = counters + FusedWorkspace::progress;
 

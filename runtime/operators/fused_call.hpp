@@ -38,13 +38,16 @@ class FusedCall {
   std::int64_t tokens() const { return ids_.tokens; }
   bool takes_gemv() const { return warpkiln::takes_gemv(layer_, tokens(), ids_.global_experts); }
   std::int64_t chunk_tokens() const { return chunk_tokens_of(tokens()); }
+  bool has_few_rows() const { return warpkiln::has_few_rows(expected_rows(chunk_tokens())); }
   std::optional<GemmBucket> bucket() const { return planner(chunk_tokens()).bucket(); }
 
   PlannedLaunch<device::GemvArgs> plan_gemv(const GemvConfig& config) const;
 
-  ChunkLaunches plan_chunk(const FusedConfigs& configs, int sms, std::int64_t first_token) const;
+  ChunkLaunches plan_chunk(const FusedConfigs& configs, const GpuSize& gpu,
+                           std::int64_t first_token) const;
 
  private:
+  std::int64_t expected_rows(std::int64_t tokens) const;
   GemmPlanner planner(std::int64_t tokens) const;
   std::byte* workspace_start() const;
 

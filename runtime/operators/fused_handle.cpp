@@ -1,3 +1,4 @@
+#include "runtime/cuda/device.hpp"
 #include "runtime/operators/exchange_call.hpp"
 #include "runtime/operators/fused_call.hpp"
 #include "runtime/operators/quant_call.hpp"
@@ -13,10 +14,19 @@ struct GemvKernel {
   GemvConfig config;
 };
 
+GpuSize size_of_current_gpu() {
+  const Device gpu = Device::current();
+  const double transfers_per_second = 2e3 * gpu.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
+  return {gpu.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+          transfers_per_second * gpu.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8};
+}
+
 }  // namespace
 
 struct FusedMoeHandle::Kernels {
+  GpuSize gpu;
   GemmVariants up;
+  GemmVariants few_up;
   GemmVariants down;
   AlignVariants sort;
   ExchangeVariants sum;
@@ -31,7 +41,9 @@ FusedMoeHandle::FusedMoeHandle(const Runtime& runtime, const std::vector<Builtin
     return runtime.get_tuned(kernels.at(static_cast<std::size_t>(role)));
   };
   Kernels loaded{
+      size_of_current_gpu(),
       GemmVariants(load(FusedKernel::up)),
+      GemmVariants(load(FusedKernel::few_up)),
       GemmVariants(load(FusedKernel::down)),
       AlignVariants(load(FusedKernel::sort)),
       ExchangeVariants(load(FusedKernel::sum)),
@@ -44,12 +56,11 @@ FusedMoeHandle::FusedMoeHandle(const Runtime& runtime, const std::vector<Builtin
 void FusedMoeHandle::Kernels::run_chunk(const FusedCall& call, std::int64_t first_token,
                                         Stream stream) const {
   const std::optional<GemmBucket> bucket = call.bucket();
-  const auto& first = up.in_bucket(bucket);
+  const auto& first = (call.has_few_rows() ? few_up : up).in_bucket(bucket);
   const auto& second = down.in_bucket(bucket);
   const auto& sorter = sort.in_bucket(TokenBucket::of(call.chunk_tokens()));
-  ChunkLaunches launches =
-      call.plan_chunk({first.config, second.config, sorter.config, sum.untuned().config},
-                      first.occupancy.sms, first_token);
+  ChunkLaunches launches = call.plan_chunk(
+      {first.config, second.config, sorter.config, sum.untuned().config}, gpu, first_token);
   launches.sort.start(sorter.kernel, stream);
   if (quantize && launches.quantize) {
     const auto& [kernel, config, occupancy] = quantize->choose(*launches.quantize);

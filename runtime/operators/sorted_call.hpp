@@ -24,8 +24,8 @@ struct AlignLaunch : PlannedLaunch<device::AlignArgs> {
 
 /// topk_ids, and the map if there is one.
 struct CheckedIds {
-  CheckedIds(std::string_view operation, const AlignConfig& config, const Tensor& topk_ids,
-             const std::optional<Tensor>& expert_map, std::int64_t global_experts);
+  CheckedIds(std::string_view operation, const AlignConfig& align, const Tensor& topk_ids,
+             const std::optional<Tensor>& expert_map, std::int64_t mapped_experts);
 
   /// Of the tokens [first, first + count).
   device::PairIds pairs(std::int64_t first, std::int64_t count) const;

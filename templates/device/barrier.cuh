@@ -91,9 +91,7 @@ struct Ring {
 template <u32 Stages>
 class RingCursor {
  public:
-  /// All that share the ring may agree on a `length` that leaves its last stages out.
-  WARPKILN_DEVICE explicit RingCursor(Ring<Stages>& ring, u32 length = Stages)
-      : ring_(ring), length_(length) {}
+  WARPKILN_DEVICE explicit RingCursor(Ring<Stages>& ring) : ring_(ring) {}
 
   WARPKILN_DEVICE u32 stage() const { return stage_; }
   WARPKILN_DEVICE Barrier& filled() const { return ring_.filled[stage_]; }
@@ -103,14 +101,13 @@ class RingCursor {
   WARPKILN_DEVICE void wait_until_drained() const { drained().wait(lap_parity_ ^ 1); }
 
   WARPKILN_DEVICE void advance() {
-    if (++stage_ < length_) return;
+    if (++stage_ < Stages) return;
     stage_ = 0;
     lap_parity_ ^= 1;
   }
 
  private:
   Ring<Stages>& ring_;
-  u32 length_;
   u32 stage_ = 0;
   u32 lap_parity_ = 0;
 };

@@ -59,11 +59,23 @@ def test_an_error_is_json_too(cli):
 
 def test_list_gives_domains_and_defaults(cli):
     kernels = {kernel["name"]: kernel for kernel in cli.json("list")["kernels"]}
-    assert set(kernels) == {"quantize", "silu_mul_quant", "grouped_gemm", "dispatch", "combine"}
+    assert set(kernels) == {
+        "quantize",
+        "silu_mul_quant",
+        "grouped_gemm",
+        "dispatch",
+        "combine",
+        "moe_align",
+        "pair_gemv",
+        "pair_sum",
+    }
+    assert set(kernels["pair_sum"]["operators"]) == {"fused_moe"}
     assert set(kernels["grouped_gemm"]["operators"]) == {
         "masked_gemm",
         "contiguous_gemm",
         "masked_moe",
+        "sorted_gemm",
+        "fused_moe",
     }
     assert "EXPECTED_M" in cli("list", "masked_moe").stdout
     width = kernels["silu_mul_quant"]["parameters"][0]

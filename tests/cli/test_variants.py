@@ -69,7 +69,7 @@ def test_the_routed_variants(cli):
         ["H=4096", "D=14336", "E=8", "TOP_K=2", "INPUT=fp8"],
         ["H=1152", "D=128", "TOP_K=24", "ID_TYPE=int32"],
     )
-    assert compile_without_spills(cli, "fused_moe", "sm_90a", *sweeps) == 26
+    assert compile_without_spills(cli, "fused_moe", "sm_90a", *sweeps) == 30
     sweeps = (["STAGE=up,down", "H=128,2048,4096,6144", "D=128,512,1408", "TOP_K=1,8"],)
     assert compile_without_spills(cli, "pair_gemv", "sm_90a", *sweeps) == 48
 

@@ -10,7 +10,8 @@ inline tools::FusedProblem fused(int h, int d, const tools::Routing& routing) {
   return {{{"H", h}, {"D", d}}, routing, 10};
 }
 
-/// A batch for each way through the layer: pair_gemv, a sum after the GEMM and a sum beside it.
+/// A batch for each way through the layer: pair_gemv, few rows with a sum after the GEMMs, and more
+/// with a sum beside the second.
 inline tools::FusedProblem fused_path(int path) {
   return fused(path == 2 ? 8320 : 384, 128, plain_routing(std::array{2, 50, 333}.at(path), 4, 16));
 }

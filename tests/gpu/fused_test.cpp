@@ -64,7 +64,7 @@ TEST_CASE("the sum beside the GEMM is right for random routings") {
   std::mt19937_64 random(1);
   for (const int top_k : {3, 10}) {
     for (int round = 0; round < 4; ++round) {
-      const auto tokens = static_cast<int>(6000 + random() % 8000) / top_k;
+      const auto tokens = static_cast<int>(4000 + random() % 4000) / top_k;
       check_fused(fused(3968, 256, random_routing(random, tokens, top_k, 40, 44)));
     }
   }

@@ -34,3 +34,16 @@ def error(actual, expected):
 
 def int32(torch, values):
     return torch.tensor(values, dtype=torch.int32, device="cuda")
+
+
+def layer(torch, rows, weights, topk_weights, local_ids, limit):
+    """In fp64, from dequantised tokens. It rounds GEMM 1 to bf16 and quantises the activations."""
+    result = torch.zeros_like(rows, dtype=torch.double)
+    for expert, (w13, w2) in enumerate(zip(*(dense(torch, w) for w in weights), strict=True)):
+        gateup = (rows.double() @ w13.T).bfloat16()
+        groups = activation(torch, gateup, limit).unflatten(-1, (-1, 128))
+        scales = groups.abs().amax(-1, keepdim=True) / 448
+        between = ((groups / scales).to(torch.float8_e4m3fn).float() * scales).flatten(-2)
+        share = (topk_weights * (local_ids == expert)).sum(-1, keepdim=True)
+        result += share * (between.double() @ w2.T)
+    return result

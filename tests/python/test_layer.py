@@ -1,5 +1,5 @@
 import pytest
-from reference import activation, dense, dequantize, error, int32, randn, random_weights
+from reference import dense, dequantize, error, int32, layer, randn, random_weights
 
 pytestmark = pytest.mark.usefixtures("needs_hopper")
 
@@ -52,14 +52,8 @@ def run_layer(wk, x, topk_weights, topk_ids, w13, w2):
 def test_the_layer_from_tokens_to_tokens(wk, torch, weights):
     x = randn(torch, 333, H)
     topk_weights, topk_ids = routing(torch, 333)
-    rows = dequantize(torch, *wk.quantize(x)).double()
-    expected = torch.zeros_like(rows)
-    for expert, (w13, w2) in enumerate(zip(*(dense(torch, w) for w in weights), strict=True)):
-        groups = activation(torch, (rows @ w13.T).bfloat16(), 10).unflatten(-1, (-1, 128))
-        scales = groups.abs().amax(-1, keepdim=True) / 448
-        between = ((groups / scales).to(torch.float8_e4m3fn).float() * scales).flatten(-2)
-        share = (topk_weights * (topk_ids == expert + 2)).sum(-1, keepdim=True)
-        expected += share * (between.double() @ w2.T)
+    rows = dequantize(torch, *wk.quantize(x))
+    expected = layer(torch, rows, weights, topk_weights, topk_ids - 2, 10)
     assert error(run_layer(wk, x, topk_weights, topk_ids, *weights), expected) < 0.025
 
 

@@ -1,5 +1,5 @@
 import pytest
-from reference import activation, dense, dequantize, error, int32, randn, random_weights
+from reference import dequantize, error, int32, layer, randn, random_weights
 
 pytestmark = pytest.mark.usefixtures("needs_hopper")
 
@@ -46,23 +46,17 @@ def test_the_layer_with_a_map_and_a_limit(wk, torch, weights, tokens):
     x, (topk_weights, ids) = randn(torch, tokens, H), routing(torch, tokens, 2 * EXPERTS)
     ids[:, 0] = 3
     expert_map = int32(torch, [id // 2 if id % 2 else -1 for id in range(2 * EXPERTS)])
-    rows = dequantize(torch, *wk.quantize(x)).double()
-    expected = torch.zeros_like(rows)
-    for expert, (w13, w2) in enumerate(zip(*(dense(torch, w) for w in weights), strict=True)):
-        groups = activation(torch, (rows @ w13.T).bfloat16(), 10).unflatten(-1, (-1, 128))
-        scales = groups.abs().amax(-1, keepdim=True) / 448
-        between = ((groups / scales).to(torch.float8_e4m3fn).float() * scales).flatten(-2)
-        share = (topk_weights * (expert_map[ids] == expert)).sum(-1, keepdim=True)
-        expected += share * (between.double() @ w2.T)
+    rows = dequantize(torch, *wk.quantize(x))
+    expected = layer(torch, rows, weights, topk_weights, expert_map[ids], 10)
 
-    def layer(x, **keywords):
+    def run(x, **keywords):
         return wk.fused_moe(x, *weights, topk_weights, ids, 10.0, expert_map=expert_map, **keywords)
 
-    y = layer(x)
+    y = run(x)
     assert error(y, expected) < 0.025
-    assert torch.equal(layer(wk.quantize(x)), y)
-    assert torch.equal(layer(wk.quantize(x, scale_layout="row_major")), y)
-    assert layer(x, out=x) is x
+    assert torch.equal(run(wk.quantize(x)), y)
+    assert torch.equal(run(wk.quantize(x, scale_layout="row_major")), y)
+    assert run(x, out=x) is x
     assert torch.equal(x, y)
 
 

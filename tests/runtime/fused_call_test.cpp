@@ -9,6 +9,9 @@ using namespace warpkiln::testing;
 
 namespace {
 
+constexpr GpuSize h100{132, 3.35e12};
+constexpr GpuSize h200{132, 4.8e12};
+
 /// Qwen3-30B, DeepSeek-V3 at TP8, V4-Flash and Mixtral.
 std::array<FusedMoe, 4> models() {
   return {{{2048, 768, 128, 8}, {7168, 256, 256, 8}, {4096, 2048, 256, 6}, {4096, 14336, 8, 2}}};
@@ -96,7 +99,7 @@ TEST_CASE("the routed layer's chunks cover the batch and stay in a misaligned wo
     const FusedCall call(configs.all(), false, args);
     std::int64_t done = 0;
     for (std::int64_t first = 0; first < tokens; first += call.chunk_tokens()) {
-      const device::PairSumArgs sum = call.plan_chunk(configs.all(), 132, first).sum.args;
+      const device::PairSumArgs sum = call.plan_chunk(configs.all(), h100, first).sum.args;
       const auto rows = reinterpret_cast<std::uintptr_t>(sum.y.data);
       CHECK(sum.out.data == address(9, done * shape.h * 2));
       CHECK(rows % 128 == 0);
@@ -111,16 +114,19 @@ TEST_CASE("the routed layer's chunks cover the batch and stay in a misaligned wo
 TEST_CASE("the sum runs beside the GEMM only while L2 holds its rows") {
   const FusedMoe shape = models()[1];
   const Configs configs(shape);
-  const auto is_beside = [&](std::int64_t tokens, std::optional<int> max_sms = {}) {
+  const auto is_beside = [&](std::int64_t tokens, const GpuSize& gpu,
+                             std::optional<int> max_sms = {}) {
     FusedMoeArgs args = args_of(shape, tokens);
     args.max_sms = max_sms;
     const ChunkLaunches launches =
-        FusedCall(configs.all(), false, args).plan_chunk(configs.all(), 132, 0);
+        FusedCall(configs.all(), false, args).plan_chunk(configs.all(), gpu, 0);
     CHECK((launches.sum.args.progress == nullptr || launches.down.config.grid.x < 132));
     return launches.sum.args.progress != nullptr;
   };
-  CHECK(is_beside(1024));
-  CHECK_FALSE(is_beside(1024, 100));
-  CHECK_FALSE(is_beside(16));
-  CHECK_FALSE(is_beside(16384));
+  CHECK(is_beside(1024, h200));
+  CHECK(is_beside(4096, h100));
+  CHECK_FALSE(is_beside(4096, h200));
+  CHECK_FALSE(is_beside(1024, h100, 100));
+  CHECK_FALSE(is_beside(16, h100));
+  CHECK_FALSE(is_beside(16384, h100));
 }

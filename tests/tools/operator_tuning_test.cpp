@@ -49,9 +49,11 @@ TEST_CASE("a tunable axis replaces its values in the space") {
 TEST_CASE("the routed layer has a job for each GEMM, in the bucket of its real rows") {
   const auto jobs = plan("fused_moe", {"ROWS=1000", "E=32", "RANKS=4"});
   REQUIRE(jobs.size() == 2);
-  CHECK(jobs[0].shape.at("ROW_LAYOUT") == Value("routed_up"));
-  CHECK(jobs[1].shape.at("ROW_LAYOUT") == Value("routed_down"));
+  CHECK(jobs[0].shape.at("ROW_LAYOUT") == Value("routed_down"));
+  CHECK(jobs[1].shape.at("ROW_LAYOUT") == Value("routed_few"));
   CHECK(to_string(jobs[1].bucket) == "expected_m=64 experts=32");
+  CHECK(plan("fused_moe", {"ROWS=1025"}).at(0).shape.at("ROW_LAYOUT") == Value("routed_up"));
+  CHECK(plan("fused_moe", {"ROWS=1"}).empty());
 }
 
 TEST_CASE("the layer has a job for each GEMM and is guarded against a wrong hint") {

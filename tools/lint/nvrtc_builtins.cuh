@@ -23,7 +23,6 @@ unsigned long __cvta_generic_to_shared(const void*);
 void* __cvta_shared_to_generic(unsigned long);
 int __clz(int);
 int __ffs(int);
-unsigned __match_any_sync(unsigned, unsigned);
 int __popc(unsigned);
 unsigned __reduce_add_sync(unsigned, unsigned);
 unsigned __reduce_max_sync(unsigned, unsigned);

@@ -18,10 +18,6 @@ namespace {
 
 constexpr std::int64_t most_checked_tokens = 256;
 
-FusedExtent extent_of(const Parameters& layer) {
-  return {int_of(layer, "H"), int_of(layer, "D"), int_of(layer, "E"), int_of(layer, "TOP_K")};
-}
-
 }  // namespace
 
 Parameters FusedProblem::layer() const {
@@ -42,13 +38,13 @@ FusedTrial::FusedTrial(Runtime runtime, FusedProblem problem, std::uint64_t seed
       x_(RowBuffer::allocate(DType::bf16, {problem_.routing.tokens(), h_}, problem_.row_padding)),
       x_codes_(RowBuffer::allocate(DType::fp8, x_.tensor.shape, problem_.row_padding)),
       x_scales_(ScaleBuffer::allocate(x_.tensor.shape, scale_layout_of(layer_))),
-      w13_(runtime_, {problem_.routing.experts, 2 * extent_of(layer_).d, h_}, 2 * seed),
-      w2_(runtime_, {problem_.routing.experts, h_, extent_of(layer_).d}, 2 * seed + 1),
+      w13_(runtime_, {problem_.routing.experts, 2 * FusedExtent::from(layer_).d, h_}, 2 * seed),
+      w2_(runtime_, {problem_.routing.experts, h_, FusedExtent::from(layer_).d}, 2 * seed + 1),
       routing_(problem_.routing, layer_, problem_.row_padding),
       topk_weights_(
           upload(DType::fp32, pair_weights_, problem_.routing.top_k, problem_.row_padding)),
       out_(RowBuffer::allocate(DType::bf16, x_.tensor.shape, problem_.row_padding)),
-      workspace_(FusedWorkspace::bytes_for(extent_of(layer_), problem_.routing.tokens())),
+      workspace_(FusedWorkspace::bytes_for(FusedExtent::from(layer_), problem_.routing.tokens())),
       args_{.x = x_.tensor,
             .w13 = w13_.tensor(),
             .w2 = w2_.tensor(),
@@ -86,7 +82,8 @@ ReadBack<Bf16> FusedTrial::output() const {
 Verdict FusedTrial::verify() const {
   const Routing& routing = problem_.routing;
   const ReadBack<Bf16> result = output();
-  const bool is_sorted = !takes_gemv(extent_of(layer_), routing.tokens(), routing.global_experts());
+  const bool is_sorted =
+      !takes_gemv(FusedExtent::from(layer_), routing.tokens(), routing.global_experts());
   if (is_sorted && result != run_separately())
     return {false, "differs from its separate operators"};
   return compare_sample(result, is_sorted).without_stray(result.stray_bytes);

@@ -25,6 +25,18 @@ std::int64_t bytes(const Parameters& inputs) {
          routing.tokens() * token_bytes;
 }
 
+Parameters bucket(const Parameters& inputs) {
+  const std::int64_t chunk = chunk_tokens_of(int_of(inputs, "ROWS"));
+  return routed_bucket(merged(inputs, {{"ROWS", chunk}}), int_of(inputs, "RANKS"));
+}
+
+bool launches(const Parameters& inputs, const Parameters& gemm) {
+  const std::int64_t global_experts = std::int64_t{int_of(inputs, "E")} * int_of(inputs, "RANKS");
+  if (takes_gemv(FusedExtent::from(inputs), int_of(inputs, "ROWS"), global_experts)) return false;
+  const bool is_few = has_few_rows(int_of(bucket(inputs), "expected_m"));
+  return gemm.at("ROW_LAYOUT") != (is_few ? "routed_up" : "routed_few");
+}
+
 /// The rotations put the same load on other experts. They share the tokens, which a server has just
 /// written too.
 TimingData prepare_timing(const Runtime& runtime, const Parameters& inputs, int rotations) {
@@ -55,35 +67,31 @@ TimingData prepare_timing(const Runtime& runtime, const Parameters& inputs, int 
 }  // namespace
 
 Workload fused_moe_workload() {
-  return Workload{
-      .schema = fused_moe_schema(),
-      .kernel = "grouped_gemm",
-      .check_axes = {all_of("SCALE_FORMAT", scale_format_names),
-                     {"INPUT", {"bf16", "fp8"}},
-                     {"ROWS", {2, 777}}},
-      .bench_axes = {{"ROWS", {1, 16, 64, 256, 1024, 4096, 16384}}},
-      .tune_axes = {{"ROWS", {16, 256, 4096}}, {"ROUTING", {"even", "zipf"}}},
-      .quick_inputs = {{"ROWS", 201}, {"ROUTING", "zipf"}},
-      .kernels = [](const Parameters& inputs) { return problem_of(inputs).kernels(); },
-      .check =
-          [](const Runtime& runtime, const Parameters& inputs) {
-            const FusedTrial trial(runtime, problem_of(inputs), 0);
-            trial.launch();
-            return trial.verify();
-          },
-      .bytes = bytes,
-      .flops =
-          [](const Parameters& inputs) {
-            return 6 * problem_of(inputs).routing.kept_pairs() * int_of(inputs, "H") *
-                   int_of(inputs, "D");
-          },
-      .prepare_timing = prepare_timing,
-      .bucket =
-          [](const Parameters& inputs) {
-            const int chunk = static_cast<int>(chunk_tokens_of(int_of(inputs, "ROWS")));
-            return routed_bucket(merged(inputs, {{"ROWS", chunk}}), int_of(inputs, "RANKS"));
-          },
-      .lookalikes = routing_lookalikes}
+  return Workload{.schema = fused_moe_schema(),
+                  .kernel = "grouped_gemm",
+                  .check_axes = {all_of("SCALE_FORMAT", scale_format_names),
+                                 {"INPUT", {"bf16", "fp8"}},
+                                 {"ROWS", {2, 777}}},
+                  .bench_axes = {{"ROWS", {1, 16, 64, 256, 1024, 4096, 16384}}},
+                  .tune_axes = {{"ROWS", {16, 256, 4096}}, {"ROUTING", {"even", "zipf"}}},
+                  .quick_inputs = {{"ROWS", 201}, {"ROUTING", "zipf"}},
+                  .kernels = [](const Parameters& inputs) { return problem_of(inputs).kernels(); },
+                  .launches = launches,
+                  .check =
+                      [](const Runtime& runtime, const Parameters& inputs) {
+                        const FusedTrial trial(runtime, problem_of(inputs), 0);
+                        trial.launch();
+                        return trial.verify();
+                      },
+                  .bytes = bytes,
+                  .flops =
+                      [](const Parameters& inputs) {
+                        return 6 * problem_of(inputs).routing.kept_pairs() * int_of(inputs, "H") *
+                               int_of(inputs, "D");
+                      },
+                  .prepare_timing = prepare_timing,
+                  .bucket = bucket,
+                  .lookalikes = routing_lookalikes}
       .with_inputs({rows_input("tokens"), routing_input(), ranks_input(), limit_input()});
 }
 

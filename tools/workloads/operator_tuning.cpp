@@ -114,6 +114,7 @@ std::vector<BucketJob> plan_tuning(const Workload& workload, const Axes& given) 
     const Parameters bucket = workload.bucket(resolved);
     for (const auto& [name, launched] : workload.kernels(resolved)) {
       if (name != workload.kernel) continue;
+      if (workload.launches && !workload.launches(resolved, launched)) continue;
       const Parameters shape = shape_of(declaration, declaration.schema.resolve(launched));
       const auto [entry, is_new] =
           index_by_key.emplace(to_string(shape) + ' ' + to_string(bucket), jobs.size());

@@ -38,6 +38,9 @@ struct Workload {
 
   /// Each that a call may launch.
   std::function<std::vector<BuiltinKernel>(const Parameters&)> kernels;
+  /// Whether a call with these inputs launches that one of the tuned kernels. Empty if it always
+  /// does.
+  std::function<bool(const Parameters& inputs, const Parameters& kernel)> launches{};
   /// Runs the operator on random inputs and poisoned outputs, and compares with the reference.
   std::function<Verdict(const Runtime&, const Parameters&)> check;
   /// The bytes that a call must move.

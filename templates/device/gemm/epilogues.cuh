@@ -102,7 +102,7 @@ class SiluMulQuantEpilogue {
   WARPKILN_DEVICE SiluMulQuantEpilogue(const GemmArgs& args, Shared& shared, u32 warp)
       : args_(args),
         mailboxes_(shared.mailboxes[warp]),
-        partners_(shared.mailboxes[Shape.gathers ? warp ^ warpgroup_warps : warp]),
+        partners_(shared.mailboxes[Shape.divides_strips() ? warp ^ warpgroup_warps : warp]),
         column_half_(column_half_of<Shape>(warp)) {}
 
   WARPKILN_DEVICE void store(const GemmTile& tile, const TilePairs<Shape>& /*found*/,
@@ -159,7 +159,7 @@ class SiluMulQuantEpilogue {
     Mailbox& mailbox = mailboxes_[exchanges_ % 2];
     if (is_elected_lane()) mailbox.barrier.arrive_expecting(sizeof mailbox.values);
     Mailbox& partner = partners_[exchanges_ % 2];
-    send_to_cta(cluster_rank() ^ u32{!Shape.gathers}, &partner.values[lane_index()],
+    send_to_cta(cluster_rank() ^ u32{!Shape.divides_strips()}, &partner.values[lane_index()],
                 partner.barrier, value);
     mailbox.barrier.wait(exchanges_++ / 2 % 2);
     return mailbox.values[lane_index()];

@@ -33,10 +33,10 @@ class Multiplier {
 
   WARPKILN_DEVICE Multiplier(const StageCursor<Shape>& start, u32 warp)
       : cursor_(start),
-        first_row_((Shape.gathers ? warp % warpgroup_warps : warp) * warp_rows),
-        half_(Shape.gathers ? column_half_of<Shape>(warp) : 0),
-        tokens_(from_first_lane(matrix_address(&start.tokens()[strip_start() * group_size]))),
-        weights_(from_first_lane(matrix_address(&start.weights()[half_ * half_bytes]))) {}
+        first_row_((Shape.divides_strips() ? warp % warpgroup_warps : warp) * warp_rows),
+        half_(Shape.divides_strips() ? column_half_of<Shape>(warp) : 0),
+        tokens_(from_first_lane(matrix_address(start.tokens()[strip_start()]))),
+        weights_(from_first_lane(matrix_address(start.weights()[half_]))) {}
 
   /// Calls store(sums, the CTA's row) for each strip in which this warp has real rows.
   template <typename Store>
@@ -79,7 +79,7 @@ class Multiplier {
 
  private:
   /// Among the CTA's rows.
-  enum : u32 { second_offset = Shape.gathers ? strip_rows : round_rows };
+  enum : u32 { second_offset = Shape.divides_strips() ? strip_rows : round_rows };
 
   struct Product : Fragment {
     float scales[2][2];  ///< By the half of the rows, and the side of the columns.
@@ -98,9 +98,10 @@ class Multiplier {
   WARPKILN_DEVICE u32 strip_start() const { return first_row_ - first_row_ % strip_rows; }
 
   WARPKILN_DEVICE void start(Product& product, u32 row_offset, u32 step) const {
-    const u32 stage = cursor_.offset() / matrix_address_unit;
-    start_product(product, tokens_ + stage + row_offset * group_size / matrix_address_unit,
-                  weights_ + stage);
+    const u32 stage = cursor_.stage();
+    constexpr u32 row_units = group_size / matrix_address_unit;
+    start_product(product, tokens_ + (stage * Shape.cta_rows() + row_offset) * row_units,
+                  weights_ + stage * Shape.cta_halves() * GemmTiling::half_columns * row_units);
 #pragma unroll
     for (u32 half = 0; half < 2; ++half) {
       const u32 word = cursor_.token_scales()[StripSums::row(first_row_ + row_offset, half)];

@@ -29,43 +29,32 @@ class ValueLoader {
 
   WARPKILN_DEVICE void load(u32 step, const StageCursor<Shape>& stage) const {
     if (!is_elected_lane()) return;
-    if constexpr (Shape.gathers) {
-      load_shared_weights(step, stage);
-    } else {
-      load_weights_and_tokens(step, stage);
+    const bool has_few_rows = tile_.rows <= GemmTiling::small_box_rows * GemmTiling::cluster_ctas;
+    const u32 box_rows = has_few_rows ? GemmTiling::small_box_rows : GemmTiling::token_box_rows;
+    const u32 rows = Shape.gathers ? 0 : (tile_.rows + box_rows - 1) & -box_rows;
+    stage.filled().arrive_expecting(Shape.cta_halves() * half_bytes + rows * group_size);
+    load_weights(step, stage, 0);
+    load_weights(step, stage, 1);
+    if constexpr (!Shape.gathers) {
+#pragma unroll 1
+      for (u32 row = cluster_rank() * box_rows; row < rows;
+           row += GemmTiling::cluster_ctas * box_rows) {
+        start_box_multicast<GemmTiling::cluster_ctas>(
+            stage.tokens()[row], stage.filled(), has_few_rows ? args_.few_tokens : args_.tokens,
+            {step * group_size, tile_.first_row + row, tile_.slab});
+      }
     }
   }
 
  private:
-  enum : u32 { side_bytes = half_bytes / 2 };
-
-  WARPKILN_DEVICE void load_shared_weights(u32 step, const StageCursor<Shape>& stage) const {
-    stage.filled().arrive_expecting(2 * half_bytes);
-#pragma unroll
-    for (u32 side = 0; side < 2; ++side) {
-      start_box_multicast<GemmTiling::cluster_ctas>(
-          &stage.weights()[(2 * cluster_rank() + side) * side_bytes], stage.filled(), args_.weights,
-          {step * group_size, 0, 0, 0, first_run(side)}, weights_policy());
-    }
-  }
-
-  WARPKILN_DEVICE void load_weights_and_tokens(u32 step, const StageCursor<Shape>& stage) const {
-    const bool has_few_rows = tile_.rows <= GemmTiling::small_box_rows * GemmTiling::cluster_ctas;
-    const u32 box_rows = has_few_rows ? GemmTiling::small_box_rows : GemmTiling::token_box_rows;
-    const u32 rows = (tile_.rows + box_rows - 1) & -box_rows;
-    stage.filled().arrive_expecting(half_bytes + rows * group_size);
-#pragma unroll
-    for (u32 side = 0; side < 2; ++side) {
-      start_box_load(&stage.weights()[side * side_bytes], stage.filled(), args_.weights,
-                     {step * group_size, 0, 0, 0, first_run(side)}, weights_policy());
-    }
-#pragma unroll 1
-    for (u32 row = cluster_rank() * box_rows; row < rows;
-         row += GemmTiling::cluster_ctas * box_rows) {
-      start_box_multicast<GemmTiling::cluster_ctas>(
-          &stage.tokens()[row * group_size], stage.filled(),
-          has_few_rows ? args_.few_tokens : args_.tokens,
-          {step * group_size, tile_.first_row + row, tile_.slab});
+  WARPKILN_DEVICE void load_weights(u32 step, const StageCursor<Shape>& stage, u32 side) const {
+    const u32 at[]{step * group_size, 0, 0, 0, first_run(side)};
+    if constexpr (Shape.divides_strips()) {
+      start_box_multicast<GemmTiling::cluster_ctas>(stage.weights()[cluster_rank()][side],
+                                                    stage.filled(), args_.weights, at,
+                                                    weights_policy());
+    } else {
+      start_box_load(stage.weights()[0][side], stage.filled(), args_.weights, at, weights_policy());
     }
   }
 
@@ -148,7 +137,7 @@ class ScaleLoader {
         rows_left_(static_cast<int>(tile.rows - lane_index())),
         token_scale_(scale_word<Layout>(args.token_scales, tile.slab,
                                         Shape.gathers ? 0 : tile.first_row + lane_index(), 0)) {
-    const u32 half = Shape.gathers ? lane_index() / 2 % 2 : cluster_rank();
+    const u32 half = Shape.divides_strips() ? lane_index() / 2 % 2 : cluster_rank();
     const u32 column = min(Columns::first_column(tile, half, lane_index() % 2), Shape.n - 1);
     weight_scale_ = block_scale(args.weight_scales, tile.expert, column, 0);
     if constexpr (Shape.gathers) {

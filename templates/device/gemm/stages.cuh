@@ -19,8 +19,8 @@ enum : u32 {
 /// Each of a cluster's four warpgroups takes half of a tile's columns, and every second strip.
 ///
 /// The CTAs divide the columns, and TMA multicasts the tokens to both. It cannot gather, though,
-/// and cp.async cannot multicast. So with gathered tokens they divide the strips and share the
-/// weights.
+/// and cp.async cannot multicast. So where tiles of gathered tokens are tall, the CTAs divide the
+/// strips and share the weights.
 struct GemmShape {
   u32 n;
   u32 k;
@@ -31,12 +31,17 @@ struct GemmShape {
 
   /// Whether it may have `progress`.
   __host__ __device__ constexpr bool reports() const { return draws && !gathers; }
-  __host__ __device__ constexpr u32 cta_halves() const { return gathers ? 2 : 1; }
-  /// Those of a tile of `rows` that a CTA needs room for.
-  __host__ __device__ constexpr u32 cta_rows(u32 rows) const {
-    return gathers ? ceil_div(rows, round_rows) * strip_rows : rows;
+  __host__ __device__ constexpr bool divides_strips() const {
+    return gathers && block_rows > round_rows;
   }
-  __host__ __device__ constexpr u32 cta_rows() const { return cta_rows(block_rows); }
+  __host__ __device__ constexpr u32 cta_halves() const { return divides_strips() ? 2 : 1; }
+  __host__ __device__ constexpr u32 cta_rows() const {
+    return divides_strips() ? round_rows : block_rows;
+  }
+  /// As many as fit.
+  __host__ __device__ constexpr u32 stages() const {
+    return 200 * 1024 / (cta_halves() * half_bytes + cta_rows() * group_size);
+  }
   __host__ __device__ constexpr u32 steps() const { return k / group_size; }
   __host__ __device__ constexpr u32 column_blocks() const {
     return ceil_div(n, GemmTiling::cluster_columns);
@@ -66,13 +71,14 @@ WARPKILN_DEVICE bool is_reporting(const GemmArgs& args) {
 
 template <GemmShape Shape>
 WARPKILN_DEVICE u32 column_half_of(u32 warp) {
-  return Shape.gathers ? warp / warpgroup_warps : cluster_rank();
+  return Shape.divides_strips() ? warp / warpgroup_warps : cluster_rank();
 }
 
 /// Which row of the tile one of this CTA's rows is.
 template <GemmShape Shape>
 WARPKILN_DEVICE u32 tile_row(u32 cta_row) {
-  return Shape.gathers ? cta_row + (cta_row / strip_rows + cluster_rank()) * strip_rows : cta_row;
+  return Shape.divides_strips() ? cta_row + (cta_row / strip_rows + cluster_rank()) * strip_rows
+                                : cta_row;
 }
 
 /// What this CTA's rows stand for. Those that are not real have no_row.
@@ -83,56 +89,30 @@ struct TilePairs {
   float weights[Shape.scatters ? Shape.cta_rows() : 1];
 };
 
-/// How the ring's memory is cut into stages, each of which holds one step: 128 values of K.
-struct StageLayout {
-  enum : u32 { ring_bytes = 200 * 1024 };
-
-  u32 count;
-  u32 bytes;
-
-  /// As many as fit, for tiles of up to `rows`.
-  static __host__ __device__ constexpr StageLayout of(GemmShape shape, u32 rows) {
-    const u32 bytes = shape.cta_halves() * half_bytes + shape.cta_rows(rows) * group_size;
-    return {ring_bytes / bytes, bytes};
-  }
-};
-
-/// The ring in shared memory.
+/// The ring in shared memory. A stage holds one step: 128 values of K.
 template <GemmShape Shape>
 struct alignas(1024) GemmStages {
-  enum : u32 {
-    /// Shared weights stay longer in a stage. Another stage makes up for that, if tiles are short.
-    adapts = Shape.gathers && !Shape.scatters,
-    most = StageLayout::of(Shape, adapts ? round_rows : Shape.block_rows).count,
-    tokens_offset = Shape.cta_halves() * half_bytes,
-  };
-
-  u8 values[StageLayout::ring_bytes];
-  u32 token_scales[most][Shape.cta_rows()];  ///< Words, as they lie in the tensor.
-  float weight_scales[most][2 * Shape.cta_halves()];
-  Ring<most> ring;
+  u8 weights[Shape.stages()][Shape.cta_halves()][2][half_bytes / 2];
+  u8 tokens[Shape.stages()][Shape.cta_rows()][group_size];
+  u32 token_scales[Shape.stages()][Shape.cta_rows()];  ///< Words, as they lie in the tensor.
+  float weight_scales[Shape.stages()][2 * Shape.cta_halves()];
+  Ring<Shape.stages()> ring;
 };
 
 /// A thread's place in the ring.
 template <GemmShape Shape>
-class StageCursor : public RingCursor<GemmStages<Shape>::most> {
+class StageCursor : public RingCursor<Shape.stages()> {
  public:
-  using Stages = GemmStages<Shape>;
+  WARPKILN_DEVICE explicit StageCursor(GemmStages<Shape>& stages)
+      : RingCursor<Shape.stages()>(stages.ring), stages_(stages) {}
 
-  WARPKILN_DEVICE StageCursor(Stages& stages, StageLayout layout)
-      : RingCursor<Stages::most>(stages.ring, layout.count),
-        stages_(stages),
-        bytes_(layout.bytes) {}
-
-  WARPKILN_DEVICE u32 offset() const { return this->stage() * bytes_; }
-  WARPKILN_DEVICE u8* weights() const { return stages_.values + offset(); }
-  WARPKILN_DEVICE u8* tokens() const { return weights() + Stages::tokens_offset; }
-  WARPKILN_DEVICE u32* token_scales() const { return stages_.token_scales[this->stage()]; }
-  WARPKILN_DEVICE float* weight_scales() const { return stages_.weight_scales[this->stage()]; }
+  WARPKILN_DEVICE auto& weights() const { return stages_.weights[this->stage()]; }
+  WARPKILN_DEVICE auto& tokens() const { return stages_.tokens[this->stage()]; }
+  WARPKILN_DEVICE auto& token_scales() const { return stages_.token_scales[this->stage()]; }
+  WARPKILN_DEVICE auto& weight_scales() const { return stages_.weight_scales[this->stage()]; }
 
  private:
-  Stages& stages_;
-  u32 bytes_;
+  GemmStages<Shape>& stages_;
 };
 
 }  // namespace warpkiln::device

@@ -24,13 +24,6 @@ class TileSchedule {
   /// As RowSchedule::scan().
   WARPKILN_DEVICE void scan() { blocks_.scan(); }
 
-  /// After a scan. All warps of the cluster get the same.
-  WARPKILN_DEVICE StageLayout stage_layout() const {
-    if (GemmStages<Shape>::adapts && blocks_.totals().most_rows <= round_rows)
-      return StageLayout::of(Shape, round_rows);
-    return StageLayout::of(Shape, Shape.block_rows);
-  }
-
   /// After a scan. Gives this cluster's first tile, if it has one.
   WARPKILN_DEVICE GemmTile begin() {
     deal_ = plan();
