@@ -1,7 +1,7 @@
 // The routed layer's combine. A warp sums one block of the GEMM's columns for one token.
 //
 // With `progress` it runs beside the GEMM, on the SMs that the GEMM leaves it. It takes each block
-// of columns as soon as that is complete, and drops its rows from L2, so they never reach DRAM. The
+// of columns as soon as that is complete, while L2 still has the rows, and then discards them. The
 // GEMM waits for nothing in return, and lets this kernel start only after its own wait. So the
 // routing can be read at once.
 

@@ -11,8 +11,8 @@ namespace warpkiln::device {
 /// A full tile takes up to twice as long as a short one, so dealing in turn would leave clusters
 /// far apart. Instead, every CTA plays through the same deal, in which the next tile goes to the
 /// cluster with the least work so far. Where a workspace holds a counter, and the tiles are short
-/// or many, the clusters draw them from that: it also evens out SMs of different speed. Clusters
-/// that are not all resident at once are left to the hardware, and take tiles in turn.
+/// or many, the clusters draw them from that: it also evens out SMs of different speed. Otherwise
+/// they take short tiles in turn, and so do clusters that are not all resident at once.
 template <GemmShape Shape, typename Blocks, bool IsResident>
 class TileSchedule {
  public:
