@@ -4,6 +4,7 @@
 #include "generator/format_names.hpp"
 #include "generator/kernels/fused_moe.hpp"
 #include "tools/workloads/fused_trial.hpp"
+#include "tools/workloads/gemm_tensors.hpp"
 #include "tools/workloads/inputs.hpp"
 #include "tools/workloads/workload.hpp"
 
@@ -14,6 +15,10 @@ FusedProblem problem_of(const Parameters& inputs) {
   const int experts = int_of(inputs, "E");
   const int ranks = int_of(inputs, "RANKS");
   return {inputs, Routing::of(inputs, experts * ranks, experts, ranks), limit_of(inputs)};
+}
+
+std::vector<BuiltinKernel> kernels(const Parameters& inputs) {
+  return with_given_tuning(fused_moe_kernels(inputs), inputs);
 }
 
 /// Only the weights, the tokens and the result need to cross DRAM.
@@ -75,7 +80,7 @@ Workload fused_moe_workload() {
                   .bench_axes = {{"ROWS", {1, 16, 64, 256, 1024, 4096, 16384}}},
                   .tune_axes = {{"ROWS", {16, 256, 4096}}, {"ROUTING", {"even", "zipf"}}},
                   .quick_inputs = {{"ROWS", 201}, {"ROUTING", "zipf"}},
-                  .kernels = [](const Parameters& inputs) { return problem_of(inputs).kernels(); },
+                  .kernels = kernels,
                   .launches = launches,
                   .check =
                       [](const Runtime& runtime, const Parameters& inputs) {

@@ -36,16 +36,17 @@ const Workload* find_operator_of_other_kernel(std::string_view name) {
 }
 
 std::vector<const Workload*> find_workloads(std::string_view name) {
-  std::vector<const Workload*> tuning;
-  std::vector<const Workload*> launching;
+  std::vector<const Workload*> found;
   for (const Workload& workload : workloads()) {
-    if (workload.kernel == name) tuning.push_back(&workload);
+    if (workload.kernel == name || workload.name() == name) found.push_back(&workload);
+  }
+  if (!found.empty()) return found;
+  for (const Workload& workload : workloads()) {
     for (const BuiltinKernel& kernel : workload.kernels(workload.schema.resolve({}))) {
-      if (kernel.name == name) launching = {&workload};
+      if (kernel.name == name) return {&workload};
     }
   }
-  if (!tuning.empty()) return tuning;
-  return launching.empty() ? std::vector{&find_workload(name)} : launching;
+  return {&find_workload(name)};
 }
 
 }  // namespace warpkiln::tools
