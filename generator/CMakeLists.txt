@@ -5,6 +5,7 @@ warpkiln_library(
   declaration.cpp
   digest.cpp
   formats.cpp
+  kernels/attention.cpp
   kernels/common.cpp
   kernels/exchange.cpp
   kernels/fused_moe.cpp
@@ -13,6 +14,7 @@ warpkiln_library(
   kernels/pair_gemv.cpp
   kernels/quant_family.cpp
   kernels/quantize.cpp
+  kernels/quantize_qkv.cpp
   kernels/silu_mul_quant.cpp
   parameters.cpp
   program.cpp

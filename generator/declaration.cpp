@@ -4,8 +4,9 @@ namespace warpkiln {
 
 const std::vector<KernelDeclaration>& builtin_kernels() {
   static const std::vector<KernelDeclaration> kernels{
-      declare_quantize(), declare_silu_mul_quant(), declare_grouped_gemm(), declare_dispatch(),
-      declare_combine(),  declare_moe_align(),      declare_pair_gemv(),    declare_pair_sum()};
+      declare_quantize(),     declare_silu_mul_quant(), declare_grouped_gemm(), declare_dispatch(),
+      declare_combine(),      declare_moe_align(),      declare_pair_gemv(),    declare_pair_sum(),
+      declare_quantize_qkv(), declare_attention()};
   return kernels;
 }
 

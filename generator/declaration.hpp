@@ -28,6 +28,7 @@ const std::vector<KernelDeclaration>& builtin_kernels();
 const KernelDeclaration& find_kernel(std::string_view name);
 
 // Defined in kernels/.
+KernelDeclaration declare_attention();
 KernelDeclaration declare_combine();
 KernelDeclaration declare_dispatch();
 KernelDeclaration declare_grouped_gemm();
@@ -35,6 +36,7 @@ KernelDeclaration declare_moe_align();
 KernelDeclaration declare_pair_gemv();
 KernelDeclaration declare_pair_sum();
 KernelDeclaration declare_quantize();
+KernelDeclaration declare_quantize_qkv();
 KernelDeclaration declare_silu_mul_quant();
 
 }  // namespace warpkiln

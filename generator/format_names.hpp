@@ -15,6 +15,7 @@ inline constexpr std::array<std::string_view, 2> scale_format_names{"fp32", "ue8
 inline constexpr std::array<std::string_view, 3> scale_layout_names{"row_major", "col_major",
                                                                     "packed"};
 inline constexpr std::array<std::string_view, 2> grid_mode_names{"padded", "persistent"};
+inline constexpr std::array<std::string_view, 2> v_layout_names{"plain", "permuted"};
 
 /// The enumerator that a resolved parameter names.
 template <typename Enum>
@@ -34,6 +35,10 @@ inline ScaleLayout scale_layout_of(const Parameters& parameters) {
 
 inline GridMode grid_mode_of(const Parameters& parameters) {
   return choice_of<GridMode>(parameters, "GRID_MODE", grid_mode_names);
+}
+
+inline VLayout v_layout_of(const Parameters& parameters) {
+  return choice_of<VLayout>(parameters, "V_LAYOUT", v_layout_names);
 }
 
 }  // namespace warpkiln

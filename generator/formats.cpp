@@ -30,4 +30,6 @@ std::string_view name_of(ScaleLayout layout) {
 
 std::string_view name_of(GridMode mode) { return name_in(grid_mode_names, "GridMode", mode); }
 
+std::string_view name_of(VLayout layout) { return name_in(v_layout_names, "VLayout", layout); }
+
 }  // namespace warpkiln

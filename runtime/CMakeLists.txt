@@ -13,12 +13,16 @@ warpkiln_library(
   files.cpp
   kernel.cpp
   kernel_interface.cpp
+  operators/attention_call.cpp
+  operators/attention_handle.cpp
+  operators/attention_tensors.cpp
   operators/exchange_call.cpp
   operators/fused_call.cpp
   operators/fused_handle.cpp
   operators/gemm_call.cpp
   operators/gemm_plan.cpp
   operators/handles.cpp
+  operators/qkv_call.cpp
   operators/quant_call.cpp
   operators/sorted_call.cpp
   operators/tensor_check.cpp

@@ -37,6 +37,7 @@ warpkiln_test_program(
   generator/parameters_test.cpp
   generator/program_test.cpp
   generator/space_test.cpp
+  runtime/attention_call_test.cpp
   runtime/cubin_store_test.cpp
   runtime/entry_test.cpp
   runtime/exchange_call_test.cpp
@@ -61,6 +62,9 @@ warpkiln_test_program(
   gpu
   gpu/align_test.cpp
   gpu/allocations.cpp
+  gpu/attention_launch_test.cpp
+  gpu/attention_shapes_test.cpp
+  gpu/attention_values_test.cpp
   gpu/compare_test.cpp
   gpu/engine_test.cpp
   gpu/exchange_test.cpp

@@ -4,6 +4,9 @@ add_library(
   gpu/limits.cpp
   gpu/probes.cpp
   precompile.cpp
+  workloads/attention_reference.cpp
+  workloads/attention_trial.cpp
+  workloads/attention_workload.cpp
   workloads/exchange_trial.cpp
   workloads/exchange_workload.cpp
   workloads/expert_weights.cpp
@@ -16,6 +19,7 @@ add_library(
   workloads/inputs.cpp
   workloads/number_formats.cpp
   workloads/operator_tuning.cpp
+  workloads/qkv_reference.cpp
   workloads/quant_output.cpp
   workloads/quant_reference.cpp
   workloads/quant_tensors.cpp

@@ -1,7 +1,9 @@
 // The operators' handles. Each *_call.hpp checks and plans the calls of one family.
 
+#include "runtime/operators/attention_call.hpp"
 #include "runtime/operators/exchange_call.hpp"
 #include "runtime/operators/gemm_call.hpp"
+#include "runtime/operators/qkv_call.hpp"
 #include "runtime/operators/quant_call.hpp"
 #include "runtime/operators/sorted_call.hpp"
 #include "warpkiln/errors.hpp"
@@ -46,6 +48,8 @@ template class OperatorHandle<SortedGemmArgs>;
 template class OperatorHandle<MoeAlignArgs>;
 template class OperatorHandle<DispatchArgs>;
 template class OperatorHandle<CombineArgs>;
+template class OperatorHandle<QuantizeQkvArgs>;
+template class OperatorHandle<AttentionFp8Args>;
 
 struct MaskedMoeHandle::Variants {
   GemmVariants up;

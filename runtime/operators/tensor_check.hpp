@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <variant>
 
 #include "args/quant_args.hpp"
@@ -78,7 +80,7 @@ class ShapeCheck {
 
 inline constexpr std::string_view not_on_gpu = "is in host memory, but must be on the GPU";
 
-/// What an operator needs of a vector, a matrix or a stack of matrices.
+/// What an operator needs of a tensor.
 struct TensorRule {
   std::string_view operation;
   std::string_view argument;
@@ -232,9 +234,14 @@ class CheckedTensor {
       if (rule.is_written && axis.stride < span) refuse(tensor, rule, TensorFault::overlaps_itself);
       span += reach;
     };
-    const bool is_in_order = middle.stride <= outer.stride;
-    add_axis(is_in_order ? middle : outer);
-    add_axis(is_in_order ? outer : middle);
+    // A fourth axis may lie before, between or after the other two.
+    const Axis fourth = rule.leading_extents.size() < 3 ? Axis{} : axis_from_end(tensor, 3);
+    std::array<Axis, 3> by_stride{fourth, middle, outer};
+    for (const std::size_t first : {1, 0, 1}) {
+      if (by_stride[first].stride > by_stride[first + 1].stride)
+        std::swap(by_stride[first], by_stride[first + 1]);
+    }
+    for (const Axis& axis : by_stride) add_axis(axis);
 
     rows_ = {const_cast<void*>(tensor.data), outer.stride, middle.stride};
     row_bytes_ = (rule.is_column_major ? 1 : middle.stride) * element_size;

@@ -50,6 +50,11 @@ int Timer::rotations(std::int64_t bytes) const {
   return calls_to_cover(l2_multiple * l2_bytes_, bytes, 2, precise.max_calls);
 }
 
+std::int64_t Timer::equivalent_bytes(std::int64_t bytes, std::int64_t flops) {
+  constexpr std::int64_t flops_per_byte = 400;
+  return std::max(bytes, flops / flops_per_byte);
+}
+
 int Timer::calls(std::int64_t bytes, Effort effort) {
   const Plan& plan = plan_of(effort);
   return calls_to_cover(plan.burst_bytes, bytes, plan.min_calls, plan.max_calls);

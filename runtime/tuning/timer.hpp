@@ -37,6 +37,9 @@ class Timer {
   /// How many separate sets of data a call of `bytes` must cycle through for L2 to stay cold.
   int rotations(std::int64_t bytes) const;
 
+  /// The bytes that take as long as a call does, which is what sizes a burst.
+  static std::int64_t equivalent_bytes(std::int64_t bytes, std::int64_t flops);
+
   /// How many calls of `bytes` make a burst.
   static int calls(std::int64_t bytes, Effort effort);
 

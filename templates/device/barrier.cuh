@@ -29,7 +29,16 @@ class Barrier {
                  : "memory");
   }
 
-  /// Only if `arrives`. A branch in its place would cost the caller its uniform registers.
+  /// A branch in its place would cost the caller its uniform registers.
+  WARPKILN_DEVICE void arrive_if(bool arrives) {
+    asm volatile(
+        "{ .reg .pred arrives; setp.ne.u32 arrives, %1, 0;\n"
+        "  @arrives mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(address()),
+        "r"(u32{arrives})
+        : "memory");
+  }
+
+  /// Likewise, on the barrier in the same place of the cluster's CTA `rank`.
   WARPKILN_DEVICE void arrive_in_cta(u32 rank, bool arrives) {
     asm volatile(
         "{ .reg .pred arrives; setp.ne.u32 arrives, %1, 0;\n"
@@ -84,6 +93,11 @@ struct Ring {
     if (lane_index() >= Stages) return;
     filled[lane_index()].init(loader_arrivals);
     drained[lane_index()].init(consumer_arrivals);
+  }
+
+  /// For a consumer that counts the buffers, and so needs no cursor.
+  WARPKILN_DEVICE void wait_until_filled(u32 number) {
+    filled[number % Stages].wait(number / Stages % 2);
   }
 };
 

@@ -15,6 +15,12 @@ WARPKILN_DEVICE u32 to_bf16_pair(float first, float second) {
   return pair;
 }
 
+/// The lesser in each half. NaNs are ignored.
+WARPKILN_DEVICE u32 least_of_pairs(u32 first, u32 second) {
+  asm("min.bf16x2 %0, %0, %1;" : "+r"(first) : "r"(second));
+  return first;
+}
+
 /// min(pair, limit). A NaN stays a NaN.
 WARPKILN_DEVICE u32 clamp_above(u32 pair, u32 limit) {
   asm("min.NaN.bf16x2 %0, %0, %1;" : "+r"(pair) : "r"(limit));

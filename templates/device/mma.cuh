@@ -46,4 +46,13 @@ WARPKILN_DEVICE void multiply_by_vector(float (&product)[2], const u32 (&rows)[2
   product[1] = sums[0][2] + sums[1][2];
 }
 
+/// Four 8 x 8 matrices of 16-bit values. Lane l gives the address of row l % 8 of matrix l / 8, and
+/// holds two values of row l / 4 of each.
+WARPKILN_DEVICE void store_matrices(void* shared_row, const u32 (&pairs)[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(shared_row)),
+               "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+               : "memory");
+}
+
 }  // namespace warpkiln::device

@@ -9,6 +9,15 @@ enum : u32 { warp_size = 32, all_lanes = 0xffffffff };
 
 WARPKILN_DEVICE u32 lane_index() { return threadIdx.x % warp_size; }
 
+/// For a loop that has no register to spare: nothing that derives from this is
+/// computed ahead and kept.
+WARPKILN_DEVICE u32 fresh_lane_index() {
+  u32 lane = 0;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  __builtin_assume(lane < warp_size);
+  return lane;
+}
+
 WARPKILN_DEVICE u32 from_first_lane(u32 value) { return __shfl_sync(all_lanes, value, 0); }
 
 /// The shuffle tells the compiler that the result is the same in every lane.

@@ -38,6 +38,15 @@ def test_the_routed_operators_are_checked_timed_and_tuned(cli):
     assert cli.json("warm", "fused_moe", "H=256", "D=128", "E=16", "TOP_K=2")["compiled"] == 0
 
 
+@pytest.mark.usefixtures("needs_hopper")
+def test_attention_is_checked_timed_and_tuned(cli):
+    for operator in ("quantize_qkv", "attention_fp8", "attention"):
+        case = [operator, "HEAD_DIM=64", "QUERIES=300", "BATCH=24"]
+        assert {result["operator"] for result in cli.json("check", *case)["results"]} == {operator}
+        assert cli.json("bench", *case)["results"][0]["microseconds"] > 0
+        assert cli.json("tune", *case)["unfinished"] == 0
+
+
 def test_bench_reports_time_bandwidth_and_floor(cli):
     (result,) = cli.json("bench", "silu_mul_quant", "ROWS=384", "T=64")["results"]
     assert result["bytes"] == 384 * (2048 * 5 + 16 * 4)

@@ -68,7 +68,10 @@ def test_list_gives_domains_and_defaults(cli):
         "moe_align",
         "pair_gemv",
         "pair_sum",
+        "quantize_qkv",
+        "attention",
     }
+    assert set(kernels["attention"]["operators"]) == {"attention_fp8", "attention"}
     assert set(kernels["pair_sum"]["operators"]) == {"fused_moe"}
     assert set(kernels["grouped_gemm"]["operators"]) == {
         "masked_gemm",

@@ -74,6 +74,12 @@ def test_the_routed_variants(cli):
     assert compile_without_spills(cli, "pair_gemv", "sm_90a", *sweeps) == 48
 
 
+def test_the_attention_variants(cli):
+    sweeps = (["HEAD_DIM=64,128,256", "V_LAYOUT=plain,permuted", "BLOCK_SIZE_M=128,192"],)
+    assert compile_without_spills(cli, "attention", "sm_90a", *sweeps) == 10
+    assert compile_without_spills(cli, "quantize_qkv", "sm_90a", ["HEAD_DIM=64,128,256"]) == 3
+
+
 @pytest.mark.parametrize("other", ["sm_89", "sm_100a", "sm_120"])
 def test_the_gemm_names_the_gpu_that_it_needs(cli, other):
     message = cli("warm", "masked_moe", "--arch", other, status=1).stderr

@@ -47,3 +47,15 @@ def layer(torch, rows, weights, topk_weights, local_ids, limit):
         share = (topk_weights * (local_ids == expert)).sum(-1, keepdim=True)
         result += share * (between.double() @ w2.T)
     return result
+
+
+def attention(torch, q, k, v, causal=False, scale=None):
+    """(out, lse) in fp64, for [..., tokens, heads, d]."""
+    group = q.shape[-2] // k.shape[-2]
+    q, k, v = (x.double().transpose(-2, -3) for x in (q, k, v))
+    k, v = (x.repeat_interleave(group, dim=-3) for x in (k, v))
+    logits = q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale)
+    if causal:
+        hidden = torch.ones_like(logits, dtype=torch.bool).triu(k.shape[-2] - q.shape[-2] + 1)
+        logits = logits.masked_fill(hidden, -torch.inf)
+    return (logits.softmax(-1).nan_to_num() @ v).transpose(-2, -3), logits.logsumexp(-1)

@@ -119,6 +119,24 @@ def layer_calls() -> dict[str, Callable[[], object]]:
     }
 
 
+def attention_calls() -> dict[str, Callable[[], object]]:
+    q = torch.randn(1, 16, 2, 128, device="cuda").bfloat16()
+    qkv, out = wk.quantize_qkv(q, q, q), torch.empty_like(q)
+    space = q.new_empty(wk.attention_workspace_bytes(1, 16, 16, 2, 2, 128), dtype=torch.uint8)
+    return {
+        "quantize_qkv, outputs and workspace given": lambda: wk.quantize_qkv(
+            q, q, q, out=qkv, workspace=space
+        ),
+        "attention_fp8, output and workspace given": lambda: wk.attention_fp8(
+            *qkv, out=out, workspace=space
+        ),
+        "attention, output and workspace given": lambda: wk.attention(
+            q, q, q, out=out, workspace=space
+        ),
+        "attention, allocating": lambda: wk.attention(q, q, q),
+    }
+
+
 def time_tuning() -> None:
     """The example with a parameter that changes nothing, for a space of 240 candidates."""
     x = torch.randn(1024, 2048, device="cuda").bfloat16()
@@ -162,7 +180,7 @@ def time_compiles() -> None:
 if __name__ == "__main__":
     time_calls(eager_calls())
     if torch.cuda.get_device_capability() == (9, 0):
-        time_calls(layer_calls())
+        time_calls(layer_calls() | attention_calls())
     time_start_up()
     time_compiles()
     time_tuning()

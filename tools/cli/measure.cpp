@@ -61,10 +61,10 @@ std::vector<Outcome> run_job(const Runtime& runtime, const Job& job,
     if (stopwatch && outcome.verdict.passed) {
       const auto& [timer, limits] = *stopwatch;
       const std::int64_t bytes = workload.bytes(parameters);
-      const std::int64_t flops = workload.flops ? workload.flops(parameters) : 0;
+      const std::int64_t flops = workload.flops(parameters);
       const TimingData data = workload.prepare_timing(runtime, parameters, timer.rotations(bytes));
-      outcome.timing = {timer.microseconds(bytes, data(parameters)), bytes, flops,
-                        limits.floor_microseconds(bytes, flops)};
+      outcome.timing = {timer.microseconds(Timer::equivalent_bytes(bytes, flops), data(parameters)),
+                        bytes, flops, limits.floor_microseconds(bytes, flops)};
     }
     progress.advance();
   }

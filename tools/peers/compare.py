@@ -12,6 +12,7 @@ from pathlib import Path
 
 import torch
 
+import attention_contests
 import gemm_contests
 import quant_contests
 import report
@@ -19,7 +20,12 @@ import routed_contests
 import warpkiln as wk
 from contest import Row, installed, run_case
 
-CONTESTS = [*routed_contests.CONTESTS, *gemm_contests.CONTESTS, *quant_contests.CONTESTS]
+CONTESTS = [
+    *attention_contests.CONTESTS,
+    *routed_contests.CONTESTS,
+    *gemm_contests.CONTESTS,
+    *quant_contests.CONTESTS,
+]
 
 
 def measure_floor() -> Callable[[Row], float]:

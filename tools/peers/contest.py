@@ -72,7 +72,7 @@ def run_case(name: str, inputs: Inputs, contenders: Sequence[Contender], timer: 
             print(f"left out {contender.name} at {name}: {error}", file=sys.stderr)
         else:
             launches[contender.name] = cycling(contender, inputs.calls(contender))
-    times = timer.microseconds(inputs.bytes, *launches.values())
+    times = timer.microseconds(inputs.bytes, *launches.values(), flops_per_call=inputs.flops)
     return Row(name, inputs.bytes, inputs.flops, dict(zip(launches, times, strict=True)))
 
 

@@ -66,7 +66,8 @@ class OperatorSubject : public Subject {
     if (!timer_) timer_.emplace(runtime_);
     const Parameters& inputs = cases_[case_index];
     const std::int64_t bytes = job_.workload->bytes(inputs);
-    const int calls = Timer::calls(bytes, effort);
+    const int calls =
+        Timer::calls(Timer::equivalent_bytes(bytes, job_.workload->flops(inputs)), effort);
     const TimingData data =
         job_.workload->prepare_timing(runtime_, inputs, std::min(calls, timer_->rotations(bytes)));
     std::vector<Burst> bursts;

@@ -16,11 +16,12 @@ Workload Workload::with_inputs(const std::vector<ParameterSpec>& specs) && {
 }
 
 const std::vector<Workload>& workloads() {
-  static const std::vector<Workload> all{quantize_workload(),    silu_mul_quant_workload(),
-                                         masked_gemm_workload(), contiguous_gemm_workload(),
-                                         masked_moe_workload(),  dispatch_workload(),
-                                         combine_workload(),     moe_align_workload(),
-                                         sorted_gemm_workload(), fused_moe_workload()};
+  static const std::vector<Workload> all{
+      quantize_workload(),        silu_mul_quant_workload(), masked_gemm_workload(),
+      contiguous_gemm_workload(), masked_moe_workload(),     dispatch_workload(),
+      combine_workload(),         moe_align_workload(),      sorted_gemm_workload(),
+      fused_moe_workload(),       quantize_qkv_workload(),   attention_fp8_workload(),
+      attention_workload()};
   return all;
 }
 
@@ -38,7 +39,8 @@ const Workload* find_operator_of_other_kernel(std::string_view name) {
 std::vector<const Workload*> find_workloads(std::string_view name) {
   std::vector<const Workload*> found;
   for (const Workload& workload : workloads()) {
-    if (workload.kernel == name || workload.name() == name) found.push_back(&workload);
+    if (workload.name() == name) return {&workload};
+    if (workload.kernel == name) found.push_back(&workload);
   }
   if (!found.empty()) return found;
   for (const Workload& workload : workloads()) {

@@ -45,8 +45,8 @@ struct Workload {
   std::function<Verdict(const Runtime&, const Parameters&)> check;
   /// The bytes that a call must move.
   std::function<std::int64_t(const Parameters&)> bytes;
-  /// Those on the tensor cores, if it uses them.
-  std::function<std::int64_t(const Parameters&)> flops{};
+  /// Those on the tensor cores.
+  std::function<std::int64_t(const Parameters&)> flops = [](const Parameters&) { return 0; };
   /// Makes that many separate sets of data, for calls to cycle through.
   std::function<TimingData(const Runtime&, const Parameters&, int rotations)> prepare_timing;
   /// The bucket in which the operator would look for a tuning record.
@@ -74,6 +74,8 @@ std::vector<const Workload*> find_workloads(std::string_view name);
 /// Null unless the name is that of an operator, such as masked_moe, whose kernel has another.
 const Workload* find_operator_of_other_kernel(std::string_view name);
 
+Workload attention_fp8_workload();
+Workload attention_workload();
 Workload combine_workload();
 Workload contiguous_gemm_workload();
 Workload dispatch_workload();
@@ -81,6 +83,7 @@ Workload fused_moe_workload();
 Workload masked_gemm_workload();
 Workload masked_moe_workload();
 Workload moe_align_workload();
+Workload quantize_qkv_workload();
 Workload quantize_workload();
 Workload silu_mul_quant_workload();
 Workload sorted_gemm_workload();

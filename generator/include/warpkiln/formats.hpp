@@ -13,9 +13,14 @@ enum class ScaleLayout { row_major, col_major, packed };
 /// padded: a CTA for each row that could be real. persistent: a grid that fits the GPU at once.
 enum class GridMode { padded, persistent };
 
+/// The order of the keys in V^T. `permuted` is faster: within each 16, it holds the keys
+/// 0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15.
+enum class VLayout { plain, permuted };
+
 /// The identifier that stands for the choice in a parameter.
 std::string_view name_of(ScaleFormat format);
 std::string_view name_of(ScaleLayout layout);
 std::string_view name_of(GridMode mode);
+std::string_view name_of(VLayout layout);
 
 }  // namespace warpkiln

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "warpkiln/attention.hpp"
 #include "warpkiln/errors.hpp"
 #include "warpkiln/exchange.hpp"
 #include "warpkiln/fused_moe.hpp"

@@ -7,15 +7,16 @@
 namespace warpkiln::python {
 namespace {
 
-/// (gpu). Gives plan(bytes), for the rotations and the calls, and race(calls, starts), for the
-/// median time of a call in each burst. A start takes a stream's address.
+/// (gpu). Gives plan(bytes, flops), for the rotations and the calls, and race(calls, starts), for
+/// the median time of a call in each burst. A start takes a stream's address.
 ffi::Any open_timer(ffi::PackedArgs args) {
   const auto gpu = args[0].cast<int>();
   const DeviceScope opening_scope(gpu);
   const auto timer = std::make_shared<Timer>(current_runtime());
   const auto plan = [timer](ffi::PackedArgs given) {
     const auto bytes = given[0].cast<std::int64_t>();
-    return ffi::Array<int>{timer->rotations(bytes), Timer::calls(bytes, Effort::precise)};
+    const auto work = Timer::equivalent_bytes(bytes, given[1].cast<std::int64_t>());
+    return ffi::Array<int>{timer->rotations(bytes), Timer::calls(work, Effort::precise)};
   };
   const auto race = [timer, gpu](ffi::PackedArgs given) {
     const DeviceScope scope(gpu);

@@ -1,5 +1,14 @@
 """FP8 kernels for mixture-of-experts inference, and a JIT for your own CUDA templates."""
 
+from warpkiln._attention import (
+    Fp8Qkv,
+    attention,
+    attention_fp8,
+    attention_varlen,
+    attention_workspace_bytes,
+    quantize_qkv,
+    quantize_qkv_workspace_bytes,
+)
 from warpkiln._errors import (
     CompileError,
     DriverError,
@@ -28,12 +37,17 @@ __all__ = [
     "CompileError",
     "DriverError",
     "Error",
+    "Fp8Qkv",
     "InvalidArgument",
     "Template",
     "Timer",
     "TuningError",
     "TuningResult",
     "Unavailable",
+    "attention",
+    "attention_fp8",
+    "attention_varlen",
+    "attention_workspace_bytes",
     "combine",
     "configure",
     "contiguous_gemm",
@@ -46,6 +60,8 @@ __all__ = [
     "moe_align_block_size",
     "moe_align_workspace_bytes",
     "quantize",
+    "quantize_qkv",
+    "quantize_qkv_workspace_bytes",
     "silu_mul_quant",
     "sorted_gemm",
 ]

@@ -21,11 +21,13 @@ class Timer:
 
     def rotations(self, bytes_per_call: int) -> int:
         """How many separate sets of tensors the calls must cycle through for L2 to stay cold."""
-        return int(self._plan(bytes_per_call)[0])
+        return int(self._plan(bytes_per_call, 0)[0])
 
-    def microseconds(self, bytes_per_call: int, *launches: Launch) -> list[float]:
+    def microseconds(
+        self, bytes_per_call: int, *launches: Launch, flops_per_call: int = 0
+    ) -> list[float]:
         """The time of one call of each, taken in turns. A launch gets the number of the call."""
-        calls = self._plan(bytes_per_call)[1]
+        calls = self._plan(bytes_per_call, flops_per_call)[1]
         return list(self._race(calls, [_capture(launch, calls) for launch in launches]))
 
 

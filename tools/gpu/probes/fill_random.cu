@@ -1,5 +1,5 @@
-// Fills memory with bell-shaped values: bf16 in (-8, 8), or FP8 that spans its range as quantised
-// values do. Timing on zeros would flatter the power draw.
+// Fills memory with bell-shaped values: bf16 in (-8, 8), bf16 from N(0, 1), or FP8 that spans its
+// range as quantised values do. Timing on zeros would flatter the power draw.
 
 #include "device/bf16.cuh"
 #include "device/fp8.cuh"
@@ -29,6 +29,12 @@ extern "C" __global__ void fill_random(u32* words, i64 count, u64 seed, u32 mask
     constexpr float gain = 48;
     words[index] = mask & to_fp8x4(gain * first, gain * second, gain * bell_shaped(more),
                                    gain * bell_shaped(more >> 32));
+  } else if constexpr (TYPE == "normal") {
+    const auto uniform = [&](u32 shift) {
+      return (float(bits >> shift & 0xffffff) + 0.5F) * 0x1p-24F;
+    };
+    const float radius = sqrtf(-2 * logf(uniform(40)));
+    words[index] = to_bf16_pair(radius * cospif(2 * uniform(16)), radius * sinpif(2 * uniform(16)));
   } else {
     words[index] = mask & to_bf16_pair(first, second);
   }

@@ -1,0 +1,63 @@
+#include "generator/kernels/quantize_qkv.hpp"
+
+#include <algorithm>
+
+#include "generator/arithmetic.hpp"
+#include "generator/declaration.hpp"
+
+namespace warpkiln {
+namespace {
+
+/// With more, a thread's share of a row no longer fits in its registers.
+int most_ctas(const Parameters& parameters) {
+  const int head_dim = int_of(parameters, "HEAD_DIM");
+  return 4 - head_dim / 128;
+}
+
+std::int64_t chunk_tokens(const AttentionExtent& extent) {
+  return device::QkvTiling::chunk_values / extent.head_dim;
+}
+
+std::int64_t most_chunks(const AttentionExtent& extent, std::int64_t tokens) {
+  return extent.in_all(tokens) / chunk_tokens(extent) + extent.sequences;
+}
+
+}  // namespace
+
+KernelDeclaration declare_quantize_qkv() {
+  return {
+      .summary = "Q, K and V from bf16 to the FP8 inputs of attention",
+      .schema = {.owner = "quantize_qkv",
+                 .parameters = {head_dim_parameter(),
+                                {"CTAS_PER_SM",
+                                 "the CTAs that share an SM's registers",
+                                 Domain::integers(1, 4),
+                                 {"4, 3 or 2, by HEAD_DIM", most_ctas}}},
+                 .constraints =
+                     {{"CTAS_PER_SM may be at most 3 where HEAD_DIM is 128, and 2 where it is 256",
+                       [](const Parameters& parameters) {
+                         return int_of(parameters, "CTAS_PER_SM") <= most_ctas(parameters);
+                       }}}},
+      .space = {{"CTAS_PER_SM", {1, 2, 3, 4}}},
+      .revision = 1};
+}
+
+QkvConfig QkvConfig::from(const Parameters& resolved) { return {int_of(resolved, "HEAD_DIM")}; }
+
+std::int64_t chunks_of(const AttentionExtent& extent, std::int64_t tokens) {
+  if (extent.is_packed) return most_chunks(extent, tokens);
+  return std::max<std::int64_t>(ceil_div(tokens, chunk_tokens(extent)), 1) * extent.sequences;
+}
+
+QkvWorkspace QkvWorkspace::of(const AttentionExtent& extent) {
+  const std::int64_t ctas = most_chunks(extent, extent.queries) * extent.heads +
+                            2 * most_chunks(extent, extent.keys) * extent.kv_heads;
+  const std::int64_t bounds = ctas * extent.head_dim * std::int64_t{sizeof(device::ChannelSurvey)};
+  const std::int64_t key_means = bounds + extent.sequences * (extent.heads + 2 * extent.kv_heads) *
+                                              std::int64_t{sizeof(device::HeadBounds)};
+  return {bounds, key_means,
+          key_means +
+              extent.sequences * extent.kv_heads * extent.head_dim * std::int64_t{sizeof(float)}};
+}
+
+}  // namespace warpkiln

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "args/attention_args.hpp"
+
+namespace warpkiln::device {
+
+struct QkvTiling {
+  enum : unsigned {
+    threads = 256,
+    /// A CTA takes this many values of one head: a chunk of its tokens.
+    chunk_values = 16384,
+  };
+};
+
+/// Q and K are rotated by these signs and then Sylvester's Hadamard matrix. The signs keep a row of
+/// equal values from ending up in one channel, and are the same for the four lanes of a row.
+WARPKILN_HOST_DEVICE constexpr bool is_negated_before_rotation(unsigned channel) {
+  return (0x9e3779b97f4a7c15ULL >> (channel / 32 * 8 + channel % 8) & 1) != 0;
+}
+
+/// What is known of one channel of a head, over some tokens.
+struct alignas(8) ChannelSurvey {
+  unsigned extremes;  ///< The least value and minus the greatest, as a pair of bf16.
+  float sum;
+};
+
+/// The largest magnitude that a head will have, after any centring.
+struct alignas(16) HeadBounds {
+  float plain;
+  float rotated;
+  float constant;  ///< Among the channels that have the same value in every token.
+};
+
+/// Q, K or V.
+struct QkvPart {
+  HeadRows input;
+  HeadRows codes;  ///< In V^T, token_stride is the stride of the channels.
+  HeadRows scales;
+  Sequences tokens;
+  unsigned heads;
+  unsigned first_head;  ///< Among the heads of all three.
+  unsigned first_cta;
+  unsigned sequence_chunks;  ///< For equal lengths.
+};
+
+/// The quantiser's launches, in order.
+enum class QkvStep : unsigned {
+  survey,  ///< A CTA for each chunk.
+  bound,   ///< A CTA for each head of each sequence.
+  pool,    ///< A CTA for each part. Only for scales per tensor.
+  write,   ///< A CTA for each chunk.
+};
+
+struct QkvArgs {
+  enum : unsigned { q, k, v, part_count };
+
+  QkvPart parts[part_count];  // NOLINT(modernize-avoid-c-arrays): NVRTC has no std::array
+  QkvStep step;
+  unsigned sequences;
+  unsigned group_heads;
+  bool centers_keys;
+  bool rotates;
+  bool is_per_tensor;
+  bool is_v_permuted;
+  HeadRows score_offsets;  ///< Or null.
+  ChannelSurvey* surveys;  ///< [CTA, d].
+  HeadBounds* bounds;      ///< [sequence, head of all three].
+  float* key_means;        ///< [sequence, KV head, d].
+  unsigned* tickets;       ///< If not null, it is set to 0 for the attention that follows.
+
+  WARPKILN_HOST_DEVICE unsigned all_heads() const { return parts[v].first_head + parts[v].heads; }
+};
+
+}  // namespace warpkiln::device

@@ -1,0 +1,216 @@
+#pragma once
+
+#include "device/fp8.cuh"
+#include "device/qkv/survey.cuh"
+
+namespace warpkiln::device {
+
+/// How one chunk becomes codes. A whole warp constructs it.
+template <u32 HeadDim>
+struct Recipe {
+  u32 kv_head;
+  bool rotates;
+  float scale;
+
+  WARPKILN_DEVICE Recipe(const QkvArgs& args, const Chunk<HeadDim>& chunk)
+      : kv_head(chunk.part == QkvArgs::q ? chunk.head / args.group_heads : chunk.head) {
+    const HeadBounds queries = bounds_of(args, QkvArgs::q, chunk.sequence, kv_head);
+    const HeadBounds own =
+        chunk.part == QkvArgs::q ? queries : bounds_of(args, chunk.part, chunk.sequence, kv_head);
+    // Where Q's largest channel is a constant, it is 448 exactly. Rotating would only blur it.
+    rotates = args.rotates && chunk.part != QkvArgs::v && queries.constant < queries.plain;
+    scale = group_scale<"fp32">(rotates ? own.rotated : own.plain);
+  }
+
+  /// By one thread of the first chunk that has this scale.
+  WARPKILN_DEVICE void store_scale(const QkvArgs& args, const Chunk<HeadDim>& chunk) const {
+    const bool is_first = args.is_per_tensor
+                              ? chunk.sequence == 0 && chunk.head == 0
+                              : chunk.part != QkvArgs::q || chunk.head % args.group_heads == 0;
+    if (is_first && chunk.offset == 0 && threadIdx.x == 0)
+      *row_at<float>(args.parts[chunk.part].scales, chunk.sequence, 0, kv_head) = scale;
+  }
+};
+
+enum : u32 { row_lanes = 4 };
+
+/// Also makes the row sqrt(d) times as long.
+template <u32 Count>
+WARPKILN_DEVICE void rotate(float (&values)[Count]) {
+#pragma unroll
+  for (u32 i = 0; i < Count; ++i) {
+    if (is_negated_before_rotation(i / piece_values * row_lanes * piece_values + i % piece_values))
+      values[i] = -values[i];
+  }
+#pragma unroll
+  for (u32 distance = 1; distance < Count; distance *= 2) {
+#pragma unroll
+    for (u32 i = 0; i < Count; ++i) {
+      if (i & distance) continue;
+      const float low = values[i];
+      values[i] = low + values[i + distance];
+      values[i + distance] = low - values[i + distance];
+    }
+  }
+#pragma unroll
+  for (int distance = 1; distance < int{row_lanes}; distance *= 2) {
+    const float sign = lane_index() & distance ? -1.0F : 1.0F;
+#pragma unroll
+    for (u32 i = 0; i < Count; ++i)
+      values[i] = fmaf(values[i], sign, __shfl_xor_sync(all_lanes, values[i], distance));
+  }
+}
+
+/// Q or K. Four lanes share a row, whose pieces are dealt to them in turn.
+template <u32 HeadDim>
+class RowWriter {
+ public:
+  WARPKILN_DEVICE RowWriter(const QkvArgs& args, const Chunk<HeadDim>& chunk)
+      : args_(args), chunk_(chunk) {}
+
+  WARPKILN_DEVICE void write(float* means) const {
+    u32 pairs[rows][pieces][4];
+#pragma unroll
+    for (u32 i = 0; i < thread_pieces; ++i)
+      chunk_.load(pairs[i / pieces][i % pieces], args_, token_of(i / pieces), piece_of(i % pieces));
+    const Recipe<HeadDim> recipe(args_, chunk_);
+    recipe.store_scale(args_, chunk_);
+    const u64 key_head = u64{chunk_.sequence} * args_.parts[QkvArgs::k].heads + recipe.kv_head;
+    if (threadIdx.x < HeadDim)
+      means[threadIdx.x] = args_.key_means[key_head * HeadDim + threadIdx.x];
+    __syncthreads();
+#pragma unroll
+    for (u32 row = 0; row < rows; ++row) {
+      float values[count];
+#pragma unroll
+      for (u32 i = 0; i < count; ++i) {
+        const u32 pair = pairs[row][i / piece_values][i / 2 % 4];
+        values[i] = i % 2 == 0 ? first_of(pair) : second_of(pair);
+      }
+      if (chunk_.part == QkvArgs::k) {
+#pragma unroll
+        for (u32 i = 0; i < count; ++i) values[i] -= means[channel_of(i)];
+      } else if (args_.score_offsets.data != nullptr) {
+        store_offset(values, means, token_of(row));
+      }
+      u32 codes[count / 4];
+      if (recipe.rotates) {
+        rotate(values);
+        to_codes<false>(values, recipe.scale * sqrtf(HeadDim), codes);
+      } else {
+        to_codes<true>(values, recipe.scale, codes);
+      }
+      store(codes, token_of(row));
+    }
+  }
+
+ private:
+  enum : u32 {
+    count = HeadDim / row_lanes,
+    pieces = count / piece_values,
+    rows = u32{thread_pieces} / pieces
+  };
+
+  static WARPKILN_DEVICE u32 token_of(u32 row) {
+    return (row * qkv_threads + threadIdx.x) / row_lanes;
+  }
+  static WARPKILN_DEVICE u32 piece_of(u32 own) { return own * row_lanes + threadIdx.x % row_lanes; }
+  static WARPKILN_DEVICE u32 channel_of(u32 i) {
+    return piece_of(i / piece_values) * piece_values + i % piece_values;
+  }
+
+  template <typename Element>
+  WARPKILN_DEVICE Element* row_in(const HeadRows& tensor, u32 token) const {
+    return row_at<Element>(tensor, chunk_.sequence, chunk_.span.first + chunk_.offset + token,
+                           chunk_.head);
+  }
+
+  WARPKILN_DEVICE void store_offset(const float (&query)[count], const float* means,
+                                    u32 token) const {
+    float offset = 0;
+#pragma unroll
+    for (u32 i = 0; i < count; ++i) offset = fmaf(query[i], means[channel_of(i)], offset);
+    offset += __shfl_xor_sync(all_lanes, offset, 1);
+    offset += __shfl_xor_sync(all_lanes, offset, 2);
+    if (token < chunk_.tokens && threadIdx.x % row_lanes == 0)
+      *row_in<float>(args_.score_offsets, token) = offset;
+  }
+
+  WARPKILN_DEVICE void store(const u32 (&codes)[count / 4], u32 token) const {
+    if (token >= chunk_.tokens) return;
+    u8* row = row_in<u8>(args_.parts[chunk_.part].codes, token);
+#pragma unroll
+    for (u32 i = 0; i < pieces; ++i)
+      store_global_8_bytes(row + piece_of(i) * piece_values, codes[2 * i], codes[2 * i + 1]);
+  }
+
+  const QkvArgs& args_;
+  const Chunk<HeadDim>& chunk_;
+};
+
+/// V. A thread takes 8 channels of the keys of 8 columns, and the CTA turns them around in
+/// `shared`.
+template <u32 HeadDim>
+WARPKILN_DEVICE void write_transposed(const QkvArgs& args, const Chunk<HeadDim>& chunk,
+                                      uint2* shared) {
+  constexpr u32 row_pieces = HeadDim / piece_values;
+  constexpr u32 row_groups = Chunk<HeadDim>::capacity / thread_pieces;
+  constexpr u32 key_run = AttentionTiling::key_run;
+  const auto place_of = [&](u32 channel, u32 group) -> uint2& {
+    return shared[channel * row_groups + (group ^ channel / piece_values % row_groups)];
+  };
+  const u32 piece = threadIdx.x % row_pieces;
+  const u32 own_group = threadIdx.x / row_pieces;
+  u32 keys[thread_pieces];
+  u32 pairs[thread_pieces][4];
+#pragma unroll
+  for (u32 i = 0; i < thread_pieces; ++i) {
+    const u32 column = own_group * thread_pieces + i;
+    keys[i] =
+        args.is_v_permuted ? column / key_run * key_run + permuted_key(column % key_run) : column;
+    chunk.load(pairs[i], args, keys[i], piece);
+  }
+  const Recipe<HeadDim> recipe(args, chunk);
+  recipe.store_scale(args, chunk);
+#pragma unroll
+  for (u32 channel = 0; channel < piece_values; ++channel) {
+    float values[thread_pieces];
+#pragma unroll
+    for (u32 i = 0; i < thread_pieces; ++i) {
+      const u32 pair = keys[i] < chunk.tokens ? pairs[i][channel / 2] : 0;
+      values[i] = channel % 2 == 0 ? first_of(pair) : second_of(pair);
+    }
+    u32 codes[2];
+    to_codes<true>(values, recipe.scale, codes);
+    place_of(piece * piece_values + channel, own_group) = {codes[0], codes[1]};
+  }
+  __syncthreads();
+
+  const QkvPart& part = args.parts[QkvArgs::v];
+  const u32 group = threadIdx.x % row_groups;
+  if (group * thread_pieces >= round_up(chunk.tokens, key_run)) return;
+  u8* out = row_at<u8>(part.codes, chunk.sequence, 0, chunk.head) +
+            first_column_of(part.tokens, chunk.span, chunk.sequence) + chunk.offset +
+            group * thread_pieces;
+#pragma unroll
+  for (u32 first = 0; first < HeadDim; first += qkv_threads / row_groups) {
+    const u32 channel = first + threadIdx.x / row_groups;
+    const uint2 codes = place_of(channel, group);
+    store_global_8_bytes(out + channel * part.codes.token_stride, codes.x, codes.y);
+  }
+}
+
+/// The chunks are taken from last to first, as L2 still has those that were surveyed last.
+template <u32 HeadDim>
+WARPKILN_DEVICE void write_chunk(const QkvArgs& args, void* shared) {
+  const Chunk<HeadDim> chunk(args, gridDim.x - 1 - blockIdx.x);
+  if (chunk.tokens == 0) {
+    Recipe<HeadDim>(args, chunk).store_scale(args, chunk);
+  } else if (chunk.part == QkvArgs::v) {
+    write_transposed(args, chunk, static_cast<uint2*>(shared));
+  } else {
+    RowWriter<HeadDim>(args, chunk).write(static_cast<float*>(shared));
+  }
+}
+
+}  // namespace warpkiln::device
