@@ -38,6 +38,12 @@ WARPKILN_DEVICE void load(const AttentionKernelArgs& args, Stages& stages, u32 w
 
 extern "C" __global__ void __launch_bounds__(warps* warp_size, 1)
     attention(const __grid_constant__ AttentionKernelArgs args) {
+  if (args.only_zeroes_tickets) {
+    let_next_kernel_start();
+    wait_for_earlier_kernels();
+    if (threadIdx.x == 0) *args.tickets = 0;
+    return;
+  }
   extern __shared__ __align__(1024) u8 shared_bytes[];
   Stages& stages = *reinterpret_cast<Stages*>(shared_bytes);
   const u32 warp = warp_index();

@@ -1,6 +1,7 @@
 #include "generator/kernels/attention.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "args/attention_args.hpp"
 #include "generator/arithmetic.hpp"
@@ -31,17 +32,34 @@ std::int64_t most_jobs(const AttentionExtent& extent, int strips) {
          others * extent.kv_heads;
 }
 
-/// In jobs of one strip and the greatest length. Each further strip slows a job by a third.
+/// In the time that one strip alone takes for a tile of keys. The figures are from an H100.
 double estimated_time(const AttentionExtent& extent, bool is_causal, int sms, int strips) {
+  constexpr double start_and_end = 1.2;
+  const double slowdown = 0.7 + 0.3 * strips;
+  const auto tiles_of = [](std::int64_t keys) {
+    return static_cast<double>(ceil_div(keys, AttentionTiling::tile_keys));
+  };
   const std::int64_t queries = extent.in_each(extent.queries);
-  const std::int64_t keys = std::max<std::int64_t>(extent.in_each(extent.keys), 1);
-  const std::int64_t jobs = jobs_of_sequence(extent, queries, strips) * extent.sequences;
-  // A causal mask shortens jobs by up to `shortening`, and the short ones fill the gaps.
-  const double shortening =
-      is_causal ? std::min(1.0, static_cast<double>(queries) / static_cast<double>(keys)) : 0;
-  const double rounds = (1 - shortening) * static_cast<double>(ceil_div(jobs, sms)) +
-                        shortening * std::max(1.0, 0.6 * static_cast<double>(jobs) / sms);
-  return rounds * (2 + strips) / 3;
+  const std::int64_t keys = extent.in_each(extent.keys);
+  const double longest = tiles_of(keys) + start_and_end;
+  const double shortest =
+      is_causal ? tiles_of(std::max<std::int64_t>(keys - queries, 0) + 1) + start_and_end : longest;
+  const double rounds =
+      static_cast<double>(jobs_of_sequence(extent, queries, strips) * extent.sequences) / sms;
+  // A last round that is not full has the shortest jobs.
+  const double shared_out =
+      rounds * (longest + shortest) / 2 + (std::ceil(rounds) - rounds) * shortest;
+  return slowdown * std::max(longest, shared_out);
+}
+
+/// Dealing the jobs saves a launch, but takes jobs of one length, or all of them in order of
+/// length. In that order, many heads with more keys than L2 holds would each be read many times.
+bool can_deal(const AttentionExtent& extent, bool is_causal) {
+  constexpr std::int64_t few_heads = 16;
+  constexpr std::int64_t cached_bytes = 16 << 20;
+  const std::int64_t heads = extent.sequences * extent.kv_heads;
+  return !extent.is_packed && (!is_causal || heads <= few_heads ||
+                               heads * extent.keys * 2 * extent.head_dim <= cached_bytes);
 }
 
 }  // namespace
@@ -108,7 +126,7 @@ AttentionGeometry attention_geometry(const AttentionConfig& config, const Attent
   return {{static_cast<unsigned>(std::min<std::int64_t>(jobs, sms)), config.threads(),
            AttentionTiling::shared_bytes},
           static_cast<unsigned>(best),
-          jobs > sms};
+          jobs > sms && !can_deal(extent, is_causal)};
 }
 
 }  // namespace warpkiln

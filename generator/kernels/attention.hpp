@@ -56,7 +56,7 @@ struct AttentionBucket {
 
 struct AttentionGeometry : Geometry {
   unsigned job_strips;
-  bool draws_tickets;  ///< Whether there may be more jobs than CTAs.
+  bool draws_tickets;
 };
 
 AttentionGeometry attention_geometry(const AttentionConfig& config, const AttentionExtent& extent,

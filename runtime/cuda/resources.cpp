@@ -79,8 +79,8 @@ void start_copy(std::byte* destination, const std::byte* source, std::size_t byt
   WARPKILN_DRIVER(cuMemcpyDtoDAsync)(address_of(destination), address_of(source), bytes, stream);
 }
 
-void start_fill(std::byte* destination, unsigned char value, std::size_t bytes, Stream stream) {
-  WARPKILN_DRIVER(cuMemsetD8Async)(address_of(destination), value, bytes, stream);
+void start_fill(std::byte* destination, unsigned char value, std::size_t bytes) {
+  WARPKILN_DRIVER(cuMemsetD8Async)(address_of(destination), value, bytes, nullptr);
 }
 
 void synchronize() { WARPKILN_DRIVER(cuCtxSynchronize)(); }

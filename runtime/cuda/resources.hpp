@@ -44,8 +44,8 @@ class DeviceBuffer {
 /// Both from and to the GPU.
 void start_copy(std::byte* destination, const std::byte* source, std::size_t bytes, Stream stream);
 
-void start_fill(std::byte* destination, unsigned char value, std::size_t bytes,
-                Stream stream = nullptr);
+/// On the default stream.
+void start_fill(std::byte* destination, unsigned char value, std::size_t bytes);
 
 /// Waits for all work in the context.
 void synchronize();

@@ -4,8 +4,6 @@
 
 #include <cmath>
 
-#include "runtime/cuda/resources.hpp"
-
 namespace warpkiln {
 namespace {
 
@@ -40,8 +38,11 @@ void AttentionLaunch::start(const Kernel& kernel, Stream stream) {
   args.q = encode_tensor_map(q);
   args.k = encode_tensor_map(k);
   args.v = encode_tensor_map(v);
-  if (args.tickets != nullptr && !are_tickets_zeroed)
-    start_fill(reinterpret_cast<std::byte*>(args.tickets), 0, sizeof *args.tickets, stream);
+  if (args.tickets != nullptr && !are_tickets_zeroed) {
+    PlannedLaunch zeroing{args, launch_config({1, config.block.x, 0}, config.pdl)};
+    zeroing.args.only_zeroes_tickets = true;
+    zeroing.start(kernel, stream);
+  }
   PlannedLaunch::start(kernel, stream);
 }
 
@@ -103,8 +104,8 @@ std::optional<AttentionLaunch> plan_launch(const AttentionConfig& config,
         .out = out.heads,
         .lse = lse.heads,
         .score_offsets = offsets.heads,
-        .tickets =
-            geometry.draws_tickets ? static_cast<unsigned*>(workspace.rows().data) : nullptr},
+        .tickets = geometry.draws_tickets ? static_cast<unsigned*>(workspace.rows().data) : nullptr,
+        .only_zeroes_tickets = false},
        launch_config(geometry, args.options.pdl)},
       boxes_of(operation, "q", q.heads, extent.head_dim, extent.queries,
                AttentionTiling::strip_rows, extent.heads, batch),

@@ -60,8 +60,10 @@ struct AttentionKernelArgs {
   HeadRows out;
   HeadRows lse;            ///< Or null, as may be the next.
   HeadRows score_offsets;  ///< What centring K took off each row's scores.
-  /// A counter that starts at 0, or null if there is a CTA for each job.
+  /// A counter that starts at 0, from which the CTAs draw their jobs. If null, they are dealt.
   unsigned* tickets;
+  /// For a launch of one CTA ahead of the real one, which is quicker than a memset.
+  bool only_zeroes_tickets;
 };
 
 }  // namespace warpkiln::device

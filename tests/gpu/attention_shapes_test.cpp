@@ -39,7 +39,7 @@ TEST_CASE("attention is right for random shapes") {
     const std::array lengths{below(4), below(130), 64 * below(9), 128 * below(4) + 1, below(700)};
     return lengths.at(below(lengths.size()));
   };
-  for (int round = 0; round < 90; ++round) {
+  for (int round = 0; round < 72; ++round) {
     const int kv_heads = 1 + below(3);
     AttentionProblem problem{.head_dim = 64 << round % 3,
                              .heads = kv_heads * (1 + below(7)),

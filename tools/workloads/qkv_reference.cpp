@@ -13,7 +13,8 @@ namespace warpkiln::tools {
 namespace {
 
 constexpr std::array<int, 16> permuted_keys{0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15};
-constexpr std::size_t most_checked_rows = 8192;
+/// Rotating a row by the definition takes d x d steps.
+constexpr std::size_t most_steps = 1 << 25;
 
 std::size_t scale_index(const AttentionProblem& problem, QkvIndex part, std::size_t sequence,
                         std::size_t head) {
@@ -64,7 +65,7 @@ class Comparison {
 
   std::int64_t wrong_values(QkvIndex part, const std::vector<float>& values) const {
     std::int64_t wrong = 0;
-    const std::size_t step = values.size() / d_ / most_checked_rows | 1;
+    const std::size_t step = values.size() * d_ / most_steps | 1;
     for_each_row(problem_, part, [&](std::size_t row, int sequence, int, int head) {
       if (row % step != 0) return;
       std::vector<double> expected(d_);

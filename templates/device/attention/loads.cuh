@@ -170,7 +170,7 @@ WARPKILN_DEVICE void lead_jobs(const AttentionKernelArgs& args, AttentionStages<
   RingCursor cursor(stages.job_ring);
   // Where the lengths are in the arguments, the first job is known before the wait.
   if (args.queries.starts != nullptr) wait_for_earlier_kernels();
-  for (u32 number = blockIdx.x;; number = schedule.draw_number(), cursor.advance()) {
+  for (u32 number = blockIdx.x;; number = schedule.number_after(number), cursor.advance()) {
     const Job job = schedule.job_at(number);
     cursor.wait_until_drained();
     if (is_elected_lane()) {

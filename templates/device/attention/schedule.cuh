@@ -8,8 +8,8 @@ namespace warpkiln::device {
 /// Numbers the jobs. A whole warp follows it.
 ///
 /// The heads are taken one by one, so that the jobs in flight share their keys and values in L2,
-/// and a head's longest jobs come first. Under a causal mask, the last few rounds of jobs are in
-/// order of length across their heads, so that the CTAs end together.
+/// and a head's longest jobs come first. Under a causal mask, the last few rounds of jobs, or all
+/// if they are dealt, are in order of length across their heads, so that the CTAs end together.
 class JobSchedule {
  public:
   WARPKILN_DEVICE explicit JobSchedule(const AttentionKernelArgs& args) : args_(args) {}
@@ -27,8 +27,9 @@ class JobSchedule {
     const u32 head_jobs = jobs_of_head(job.queries.length);
     if (number >= heads * head_jobs) return {};
 
-    const u32 last_heads =
-        args_.is_causal ? min(ceil_div(sorted_rounds * gridDim.x, head_jobs), heads) : 1;
+    u32 last_heads = args_.is_causal ? heads : 1;
+    if (args_.tickets != nullptr)
+      last_heads = min(last_heads, ceil_div(sorted_rounds * gridDim.x, head_jobs));
     const u32 first_head = min(number / head_jobs, heads - last_heads);
     const u32 section = first_head == heads - last_heads ? last_heads : 1;
     number -= first_head * head_jobs;
@@ -40,14 +41,15 @@ class JobSchedule {
     return job;
   }
 
-  /// A CTA's first job has its own number.
-  WARPKILN_DEVICE u32 draw_number() const {
-    if (args_.tickets == nullptr) return no_job;
+  /// A CTA's first job has its own number. Every other round is dealt backwards, which pairs long
+  /// jobs with short ones.
+  WARPKILN_DEVICE u32 number_after(u32 number) const {
+    if (args_.tickets == nullptr) return number + 2 * (gridDim.x - number % gridDim.x) - 1;
     return gridDim.x + from_first_lane(lane_index() == 0 ? draw_ticket(args_.tickets) : 0);
   }
 
  private:
-  enum : u32 { sorted_rounds = 3, no_job = ~0U };
+  enum : u32 { sorted_rounds = 3 };
 
   WARPKILN_DEVICE u32 jobs_of_head(u32 queries) const {
     return ceil_div(ceil_div(queries, strip_rows) * args_.group_heads, args_.job_strips);

@@ -99,8 +99,8 @@ WARPKILN_DEVICE void bound_head(const QkvArgs& args, ChannelSurvey* shared) {
   const u64 first_cta =
       part.first_cta + u64{Chunk<HeadDim>::first_of(part, sequence) + team} * part.heads + head;
   shared[threadIdx.x] =
-      merged<16>(&args.surveys[first_cta * HeadDim + channel], (chunks + teams - 1 - team) / teams,
-                 u64{teams} * part.heads * HeadDim);
+      merged<HeadDim / 8>(&args.surveys[first_cta * HeadDim + channel],
+                          (chunks + teams - 1 - team) / teams, u64{teams} * part.heads * HeadDim);
   __syncthreads();
 
   const ChannelSurvey survey = merged<teams>(&shared[channel], teams, HeadDim);

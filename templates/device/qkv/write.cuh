@@ -18,7 +18,8 @@ struct Recipe {
     const HeadBounds own =
         chunk.part == QkvArgs::q ? queries : bounds_of(args, chunk.part, chunk.sequence, kv_head);
     // Where Q's largest channel is a constant, it is 448 exactly. Rotating would only blur it.
-    rotates = args.rotates && chunk.part != QkvArgs::v && queries.constant < queries.plain;
+    const bool is_exact = queries.constant > 0 && queries.constant == queries.plain;
+    rotates = args.rotates && chunk.part != QkvArgs::v && !is_exact;
     scale = group_scale<"fp32">(rotates ? own.rotated : own.plain);
   }
 
