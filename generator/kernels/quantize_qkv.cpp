@@ -9,10 +9,7 @@ namespace warpkiln {
 namespace {
 
 /// With more, a thread's share of a row no longer fits in its registers.
-int most_ctas(const Parameters& parameters) {
-  const int head_dim = int_of(parameters, "HEAD_DIM");
-  return 4 - head_dim / 128;
-}
+int most_ctas(const Parameters& parameters) { return int_of(parameters, "HEAD_DIM") > 128 ? 2 : 3; }
 
 std::int64_t chunk_tokens(const AttentionExtent& extent) {
   return device::QkvTiling::chunk_values / extent.head_dim;
@@ -25,21 +22,20 @@ std::int64_t most_chunks(const AttentionExtent& extent, std::int64_t tokens) {
 }  // namespace
 
 KernelDeclaration declare_quantize_qkv() {
-  return {
-      .summary = "Q, K and V from bf16 to the FP8 inputs of attention",
-      .schema = {.owner = "quantize_qkv",
-                 .parameters = {head_dim_parameter(),
-                                {"CTAS_PER_SM",
-                                 "the CTAs that share an SM's registers",
-                                 Domain::integers(1, 4),
-                                 {"4, 3 or 2, by HEAD_DIM", most_ctas}}},
-                 .constraints =
-                     {{"CTAS_PER_SM may be at most 3 where HEAD_DIM is 128, and 2 where it is 256",
-                       [](const Parameters& parameters) {
-                         return int_of(parameters, "CTAS_PER_SM") <= most_ctas(parameters);
-                       }}}},
-      .space = {{"CTAS_PER_SM", {1, 2, 3, 4}}},
-      .revision = 1};
+  return {.summary = "Q, K and V from bf16 to the FP8 inputs of attention",
+          .schema = {.owner = "quantize_qkv",
+                     .parameters = {head_dim_parameter(),
+                                    {"CTAS_PER_SM",
+                                     "the CTAs that share an SM's registers",
+                                     Domain::integers(2, 3),
+                                     {"3, or 2 where HEAD_DIM is 256", most_ctas}}},
+                     .constraints = {{"HEAD_DIM=256 needs CTAS_PER_SM=2",
+                                      [](const Parameters& parameters) {
+                                        return int_of(parameters, "CTAS_PER_SM") <=
+                                               most_ctas(parameters);
+                                      }}}},
+          .space = {{"CTAS_PER_SM", {2, 3}}},
+          .revision = 1};
 }
 
 QkvConfig QkvConfig::from(const Parameters& resolved) { return {int_of(resolved, "HEAD_DIM")}; }
@@ -53,11 +49,11 @@ QkvWorkspace QkvWorkspace::of(const AttentionExtent& extent) {
   const std::int64_t ctas = most_chunks(extent, extent.queries) * extent.heads +
                             2 * most_chunks(extent, extent.keys) * extent.kv_heads;
   const std::int64_t bounds = ctas * extent.head_dim * std::int64_t{sizeof(device::ChannelSurvey)};
-  const std::int64_t key_means = bounds + extent.sequences * (extent.heads + 2 * extent.kv_heads) *
-                                              std::int64_t{sizeof(device::HeadBounds)};
-  return {bounds, key_means,
-          key_means +
-              extent.sequences * extent.kv_heads * extent.head_dim * std::int64_t{sizeof(float)}};
+  const std::int64_t heads = extent.sequences * (extent.heads + 2 * extent.kv_heads);
+  const std::int64_t means = bounds + heads * std::int64_t{sizeof(device::HeadBounds)};
+  const std::int64_t best_keys = means + heads * extent.head_dim * std::int64_t{sizeof(float)};
+  return {bounds, means, best_keys,
+          best_keys + extent.sequences * extent.kv_heads * std::int64_t{sizeof(std::uint64_t)}};
 }
 
 }  // namespace warpkiln

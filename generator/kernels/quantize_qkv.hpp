@@ -23,7 +23,8 @@ std::int64_t chunks_of(const AttentionExtent& extent, std::int64_t tokens);
 /// sequences are packed, and grows with every size.
 struct QkvWorkspace {
   std::int64_t bounds;
-  std::int64_t key_means;
+  std::int64_t means;
+  std::int64_t best_keys;
   std::int64_t bytes;
 
   static QkvWorkspace of(const AttentionExtent& extent);

@@ -67,14 +67,15 @@ std::optional<AttentionLaunch> plan_launch(const AttentionConfig& config,
   const HeadTensor k_scales = tensors.scales("k.scales", qkv.k.scales, Access::read);
   const HeadTensor v_scales = tensors.scales("v.scales", qkv.v.scales, Access::read);
   const HeadTensor offsets = tensors.per_row("score_offsets", qkv.score_offsets, Access::read);
+  const CheckedSinks sinks = tensors.sinks(qkv.sinks, Access::read);
   const CheckedSequences sequences = tensors.sequences(args.packed);
   const HeadTensor out = tensors.queries("out", args.out, DType::bf16, Access::written);
   const HeadTensor lse = tensors.per_row("lse", args.lse, Access::written);
   const CheckedTensor workspace =
       check_workspace(operation, args.workspace, AttentionFp8::workspace_bytes());
   for (const auto* written : std::initializer_list<const CheckedTensor*>{&out, &lse, &workspace}) {
-    written->require_apart_from(q, k, v, q_scales, k_scales, v_scales, sequences.query_starts,
-                                sequences.key_starts);
+    written->require_apart_from(q, k, v, q_scales, k_scales, v_scales, sinks.keys, sinks.scores,
+                                sinks.values, sequences.query_starts, sequences.key_starts);
   }
   out.require_apart_from(lse, workspace, offsets);
   workspace.require_apart_from(lse, offsets);
@@ -104,6 +105,7 @@ std::optional<AttentionLaunch> plan_launch(const AttentionConfig& config,
         .out = out.heads,
         .lse = lse.heads,
         .score_offsets = offsets.heads,
+        .sinks = sinks.rows(),
         .tickets = geometry.draws_tickets ? static_cast<unsigned*>(workspace.rows().data) : nullptr,
         .only_zeroes_tickets = false},
        launch_config(geometry, args.options.pdl)},

@@ -36,13 +36,18 @@ struct Intermediates {
   Intermediates(const AttentionExtent& extent, std::int64_t columns, WorkspaceCutter& cutter)
       : tickets(cutter.take(DType::uint8, {AttentionFp8::workspace_bytes()})),
         surveys(cutter.take(DType::uint8, {QkvWorkspace::of(extent).bytes})) {
+    const AttentionTensors tensors(operation, extent);
     const auto fp8 = [&](const Dims& shape) -> Fp8Tensor {
-      return {cutter.take(DType::fp8, AttentionTensors(operation, extent).shape(shape)),
+      return {cutter.take(DType::fp8, tensors.shape(shape)),
               cutter.take(DType::fp32, {extent.sequences, extent.kv_heads})};
     };
     qkv = {fp8({extent.sequences, extent.queries, extent.heads, extent.head_dim}),
            fp8({extent.sequences, extent.keys, extent.kv_heads, extent.head_dim}),
            fp8({extent.sequences, extent.kv_heads, extent.head_dim, columns}), VLayout::permuted};
+    qkv.sinks = {
+        cutter.take(DType::int32, {extent.sequences, extent.kv_heads}),
+        cutter.take(DType::fp32, tensors.shape({extent.sequences, extent.heads, extent.queries})),
+        cutter.take(DType::bf16, {extent.sequences, extent.kv_heads, extent.head_dim})};
   }
 
   Tensor tickets;

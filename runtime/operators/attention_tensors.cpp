@@ -153,6 +153,20 @@ HeadTensor AttentionTensors::scales(std::string_view name, const Tensor& tensor,
   return {checked, {checked.rows().data, stride_of(column, 0), 0, stride_of(column, 1)}};
 }
 
+CheckedSinks AttentionTensors::sinks(const std::optional<Sinks>& sinks, Access access) const {
+  if (!sinks) return {};
+  const std::array heads{extent_.sequences, extent_.kv_heads};
+  const auto by_head = [&](const Tensor& tensor, TensorRule rule) -> HeadTensor {
+    const CheckedTensor checked(tensor, access == Access::written ? rule.written() : rule);
+    return {checked, {checked.rows().data, stride_of(tensor, 0), 0, stride_of(tensor, 1)}};
+  };
+  return {by_head(sinks->keys, {operation_, "sinks.keys", DType::int32, std::span(heads).first(1),
+                                extent_.kv_heads, "[B, G]"}),
+          per_row("sinks.scores", sinks->scores, access),
+          by_head(sinks->values, rows_rule(operation_, "sinks.values", DType::bf16, heads,
+                                           extent_.head_dim, "[B, G, d]"))};
+}
+
 CheckedSequences AttentionTensors::sequences(const std::optional<PackedSequences>& packed) const {
   const auto starts = [&](std::string_view name, const Tensor& tensor) {
     return CheckedTensor(tensor,

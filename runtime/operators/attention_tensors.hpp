@@ -31,6 +31,14 @@ struct CheckedSequences {
   device::Sequences keys;
 };
 
+struct CheckedSinks {
+  HeadTensor keys;
+  HeadTensor scores;
+  HeadTensor values;
+
+  device::SinkRows rows() const { return {keys.heads, scores.heads, values.heads}; }
+};
+
 enum class Access { read, written };
 
 class AttentionTensors {
@@ -47,6 +55,7 @@ class AttentionTensors {
   /// A float for each query of each head.
   HeadTensor per_row(std::string_view name, const std::optional<Tensor>& tensor,
                      Access access) const;
+  CheckedSinks sinks(const std::optional<Sinks>& sinks, Access access) const;
   CheckedSequences sequences(const std::optional<PackedSequences>& packed) const;
 
   /// Without the first extent, if the sequences are packed.

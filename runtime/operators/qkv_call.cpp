@@ -28,7 +28,11 @@ void QkvLaunch::start(const Kernel& kernel, Stream stream) {
   run(QkvStep::survey, chunks);
   run(QkvStep::bound, args.sequences * args.all_heads());
   if (args.is_per_tensor) run(QkvStep::pool, QkvArgs::part_count);
-  run(QkvStep::write, chunks);
+  const unsigned later_chunks = args.finds_sinks() ? args.parts[QkvArgs::k].first_cta : 0;
+  args.end_chunk = chunks;
+  run(QkvStep::write, chunks - later_chunks);
+  args.end_chunk = later_chunks;
+  run(QkvStep::write, later_chunks);
 }
 
 std::optional<QkvLaunch> plan_quantizer(std::string_view operation, const AttentionExtent& extent,
@@ -40,7 +44,8 @@ std::optional<QkvLaunch> plan_quantizer(std::string_view operation, const Attent
                           tensors.keys("v", args.v, DType::bf16, Access::read)};
   const CheckedSequences sequences = tensors.sequences(args.packed);
   const QkvWorkspace places = QkvWorkspace::of(extent);
-  const std::array<HeadTensor, 8> written{
+  const CheckedSinks sinks = tensors.sinks(out.sinks, Access::written);
+  const std::array<HeadTensor, 11> written{
       tensors.queries("out.q", out.q.values, DType::fp8, Access::written),
       tensors.keys("out.k", out.k.values, DType::fp8, Access::written),
       tensors.transposed("out.v", out.v.values, out.v_layout, Access::written),
@@ -48,19 +53,23 @@ std::optional<QkvLaunch> plan_quantizer(std::string_view operation, const Attent
       tensors.scales("out.k.scales", out.k.scales, Access::written),
       tensors.scales("out.v.scales", out.v.scales, Access::written),
       tensors.per_row("out.score_offsets", out.score_offsets, Access::written),
+      sinks.keys,
+      sinks.scores,
+      sinks.values,
       HeadTensor{check_workspace(operation, args.workspace, places.bytes)}};
   for (std::size_t i = 0; i < written.size(); ++i) {
     written[i].require_apart_from(inputs[0], inputs[1], inputs[2], sequences.query_starts,
                                   sequences.key_starts);
     for (std::size_t other = 0; other < i; ++other) written[i].require_apart_from(written[other]);
   }
-  const auto& [q, k, v, q_scales, k_scales, v_scales, offsets, workspace] = written;
-  auto* const scratch = static_cast<std::byte*>(workspace.rows().data);
+  const HeadTensor& offsets = written[2 * std::size_t{QkvArgs::part_count}];
+  auto* const scratch = static_cast<std::byte*>(written.back().rows().data);
   const bool has_single_scales = is_per_tensor(operation, extent, out);
   if (extent.sequences == 0) return std::nullopt;
 
   QkvArgs planned{.parts = {},
                   .step = QkvStep::survey,
+                  .end_chunk = 0,
                   .sequences = static_cast<unsigned>(extent.sequences),
                   .group_heads = static_cast<unsigned>(extent.heads / extent.kv_heads),
                   .centers_keys = args.center_keys,
@@ -68,9 +77,11 @@ std::optional<QkvLaunch> plan_quantizer(std::string_view operation, const Attent
                   .is_per_tensor = has_single_scales,
                   .is_v_permuted = out.v_layout == VLayout::permuted,
                   .score_offsets = offsets.heads,
+                  .sinks = sinks.rows(),
                   .surveys = reinterpret_cast<device::ChannelSurvey*>(scratch),
                   .bounds = reinterpret_cast<device::HeadBounds*>(scratch + places.bounds),
-                  .key_means = reinterpret_cast<float*>(scratch + places.key_means),
+                  .means = reinterpret_cast<float*>(scratch + places.means),
+                  .best_keys = reinterpret_cast<unsigned long long*>(scratch + places.best_keys),
                   .tickets = nullptr};
   unsigned heads_before = 0;
   unsigned ctas = 0;

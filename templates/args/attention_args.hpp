@@ -42,6 +42,13 @@ struct HeadRows {
   bool operator==(const HeadRows&) const = default;
 };
 
+/// One key of each sequence and KV head that is not taken from FP8. All are null, or none.
+struct SinkRows {
+  HeadRows keys;    ///< Its place in the sequence.
+  HeadRows scores;  ///< Its product with each query.
+  HeadRows values;  ///< Its row of V, in bf16.
+};
+
 struct AttentionKernelArgs {
   TensorMap q;  ///< [d, token, head, sequence], as is `k`.
   TensorMap k;
@@ -60,6 +67,7 @@ struct AttentionKernelArgs {
   HeadRows out;
   HeadRows lse;            ///< Or null, as may be the next.
   HeadRows score_offsets;  ///< What centring K took off each row's scores.
+  SinkRows sinks;
   /// A counter that starts at 0, from which the CTAs draw their jobs. If null, they are dealt.
   unsigned* tickets;
   /// For a launch of one CTA ahead of the real one, which is quicker than a memset.

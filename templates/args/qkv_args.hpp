@@ -25,11 +25,14 @@ struct alignas(8) ChannelSurvey {
 };
 
 /// The largest magnitude that a head will have, after any centring.
-struct alignas(16) HeadBounds {
+struct alignas(8) HeadBounds {
   float plain;
   float rotated;
-  float constant;  ///< Among the channels that have the same value in every token.
 };
+
+/// A sink is the key that the mean query gives the largest logit, at a scale of 1 / sqrt(d). In
+/// real models the first key serves better than a narrow winner, so it has this head start.
+constexpr float first_key_lead = 4;
 
 /// Q, K or V.
 struct QkvPart {
@@ -48,7 +51,7 @@ enum class QkvStep : unsigned {
   survey,  ///< A CTA for each chunk.
   bound,   ///< A CTA for each head of each sequence.
   pool,    ///< A CTA for each part. Only for scales per tensor.
-  write,   ///< A CTA for each chunk.
+  write,   ///< A CTA for each chunk. With sinks, those of Q need a launch after the others.
 };
 
 struct QkvArgs {
@@ -56,6 +59,7 @@ struct QkvArgs {
 
   QkvPart parts[part_count];  // NOLINT(modernize-avoid-c-arrays): NVRTC has no std::array
   QkvStep step;
+  unsigned end_chunk;  ///< The step that writes goes backwards from here.
   unsigned sequences;
   unsigned group_heads;
   bool centers_keys;
@@ -63,11 +67,15 @@ struct QkvArgs {
   bool is_per_tensor;
   bool is_v_permuted;
   HeadRows score_offsets;  ///< Or null.
+  SinkRows sinks;
   ChannelSurvey* surveys;  ///< [CTA, d].
   HeadBounds* bounds;      ///< [sequence, head of all three].
-  float* key_means;        ///< [sequence, KV head, d].
-  unsigned* tickets;       ///< If not null, it is set to 0 for the attention that follows.
+  float* means;            ///< [sequence, head of all three, d].
+  /// [sequence, KV head]: the best key's logit in the high half, and its place in the low one.
+  unsigned long long* best_keys;
+  unsigned* tickets;  ///< If not null, it is set to 0 for the attention that follows.
 
+  WARPKILN_HOST_DEVICE bool finds_sinks() const { return sinks.keys.data != nullptr; }
   WARPKILN_HOST_DEVICE unsigned all_heads() const { return parts[v].first_head + parts[v].heads; }
 };
 

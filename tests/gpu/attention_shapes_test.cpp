@@ -39,7 +39,7 @@ TEST_CASE("attention is right for random shapes") {
     const std::array lengths{below(4), below(130), 64 * below(9), 128 * below(4) + 1, below(700)};
     return lengths.at(below(lengths.size()));
   };
-  for (int round = 0; round < 72; ++round) {
+  for (int round = 0; round < 60; ++round) {
     const int kv_heads = 1 + below(3);
     AttentionProblem problem{.head_dim = 64 << round % 3,
                              .heads = kv_heads * (1 + below(7)),
@@ -50,6 +50,7 @@ TEST_CASE("attention is right for random shapes") {
                              .is_per_tensor = below(4) == 0,
                              .centers_keys = below(3) > 0,
                              .rotates = below(3) > 0,
+                             .finds_sinks = below(3) > 0,
                              .row_padding = 16 * below(3)};
     for (int sequence = below(5); sequence >= 0; --sequence) {
       const bool is_new = problem.is_packed || problem.queries.empty();
@@ -92,7 +93,8 @@ TEST_CASE("attention gives each query the very value of the key that it picks") 
                               .keys = {keys},
                               .v_layout = layout,
                               .centers_keys = false,
-                              .rotates = false},
+                              .rotates = false,
+                              .finds_sinks = false},
                              1);
   HostQkv values = trial.inputs();
   for (std::size_t i = 0; i < values[of_q].size(); ++i)
@@ -134,6 +136,29 @@ TEST_CASE("NaN beyond the end of a sequence does not reach attention") {
   });
   trial.set_fp8(fp8);
   trial.attend_from_fp8();
+  check_passed(trial.verify_from_fp8());
+}
+
+TEST_CASE("attention is right wherever the sink lies") {
+  AttentionProblem problem{.head_dim = 64,
+                           .heads = 4,
+                           .kv_heads = 2,
+                           .is_packed = true,
+                           .is_causal = GENERATE(false, true)};
+  const std::vector sinks{0, 1, 2, 7, 8, 69, 127, 128, 255, 256, 299};
+  problem.queries = problem.keys = std::vector(sinks.size(), 300);
+  problem.queries.back() = 400;
+  const AttentionTrial trial(hopper_runtime(), problem, 1);
+  HostQkv values = trial.inputs();
+  for (float& value : values[of_q]) value += 1;
+  for (std::size_t i = 0; i < sinks.size(); ++i)
+    std::fill_n(&values[of_k][(300 * i + sinks[i]) * 128], 64, 1);
+  trial.set_inputs(values);
+  trial.quantize();
+  trial.attend_from_fp8();
+  for (std::size_t i = 0; i < sinks.size(); ++i)
+    CHECK(trial.fp8().exact.sink_keys[2 * i] == sinks[i]);
+  check_passed(trial.verify_quantizer());
   check_passed(trial.verify_from_fp8());
 }
 

@@ -28,16 +28,15 @@ void set_channel(std::vector<float>& values, std::size_t channel, float value) {
   for (std::size_t i = channel; i < values.size(); i += d) values[i] = value;
 }
 
-/// Every query gives one key that logit. Its value is 0, as a sink's nearly is, so that the result
-/// is all the other keys'. Both of its factors are exact in FP8.
-AttentionTrial attend_with_sink(float logit, std::size_t key) {
-  return attend_edited(256, 16384, [&](HostQkv& values) {
-    add_to(values[of_v], 1);
-    set_channel(values[of_q], 0, 8);
-    std::fill_n(&values[of_k][key * d], d, 0);
-    std::fill_n(&values[of_v][key * d], d, 0);
-    values[of_k][key * d] = logit * std::sqrt(128.0F) / 8;
-  });
+/// The queries give one key about that logit. With a value of 0, as a sink's nearly is, the result
+/// is all the other keys'.
+HostQkv with_sink(HostQkv values, float logit, std::size_t key, bool has_value) {
+  add_to(values[of_v], 1);
+  for (std::size_t i = 0; i < values[of_q].size(); ++i) values[of_q][i] += i % 2 == 0 ? 1 : 0;
+  for (std::size_t i = 0; i < d; ++i)
+    values[of_k][key * d + i] = i % 2 == 0 ? logit * std::sqrt(128.0F) / 64 : 0;
+  if (!has_value) std::fill_n(&values[of_v][key * d], d, 0);
+  return values;
 }
 
 }  // namespace
@@ -72,9 +71,30 @@ TEST_CASE("attention over 16384 values with a mean of one is within 1%") {
 }
 
 TEST_CASE("attention keeps the weak keys beside a sink") {
-  const std::size_t key = GENERATE(0, 16383);
-  CHECK(attend_with_sink(10, key).errors().relative < 0.01);
-  CHECK(attend_with_sink(13, key).errors().relative < 0.03);
+  const std::size_t key = GENERATE(0, 5000, 16383);
+  const auto error_with = [&](float logit, bool has_value) {
+    return attend_edited(
+               64, 16384,
+               [&](HostQkv& values) { values = with_sink(values, logit, key, has_value); })
+        .errors()
+        .relative;
+  };
+  for (const bool has_value : {false, true}) {
+    CHECK(error_with(10, has_value) < 0.01);
+    CHECK(error_with(13, has_value) < 0.01);
+  }
+}
+
+TEST_CASE("attention keeps the weak keys beside a sink that is left in FP8") {
+  const AttentionTrial trial(hopper_runtime(),
+                             {.queries = {64}, .keys = {16384}, .finds_sinks = false}, 1);
+  trial.set_inputs(with_sink(trial.inputs(), 13, GENERATE(0, 16383), false));
+  trial.quantize();
+  trial.attend_from_fp8();
+  const HostFp8Qkv fp8 = trial.fp8();
+  CHECK(AttentionErrors::of(trial.problem(), fp8.dequantized(trial.problem()), fp8.exact,
+                            trial.result())
+            .relative < 0.03);
 }
 
 TEST_CASE("attention with every logit below -50000 is an ordinary softmax") {
@@ -84,12 +104,19 @@ TEST_CASE("attention with every logit below -50000 is an ordinary softmax") {
     set_channel(values[of_k], 0, -0x1p17F);
   });
   CHECK(centred.result().lse.front() < -50000);
-  CHECK(centred.errors().relative < 0.06);
+  centred.poison_result();
+  centred.quantize();
+  centred.attend_from_fp8();
+  check_passed(centred.verify_from_fp8());
 
   // From FP8, with products that wgmma's 13 bits hold: logits of -92682, and 11 or 23 less.
-  const AttentionTrial plain(
-      hopper_runtime(), {.queries = {64}, .keys = {300}, .centers_keys = false, .rotates = false},
-      1);
+  const AttentionTrial plain(hopper_runtime(),
+                             {.queries = {64},
+                              .keys = {300},
+                              .centers_keys = false,
+                              .rotates = false,
+                              .finds_sinks = false},
+                             1);
   plain.quantize();
   HostFp8Qkv fp8 = plain.fp8();
   for (const QkvIndex part : {of_q, of_k}) {
@@ -169,8 +196,9 @@ TEST_CASE("huge logits give the value of the best key") {
 }
 
 TEST_CASE("a NaN in a key reaches the rows of attention that see it") {
-  const AttentionTrial trial(hopper_runtime(), {.queries = {64}, .keys = {64}, .is_causal = true},
-                             1);
+  const AttentionTrial trial(
+      hopper_runtime(), {.queries = {64}, .keys = {64}, .is_causal = true, .finds_sinks = false},
+      1);
   trial.quantize();
   const std::size_t key = GENERATE(5, 21);
   HostFp8Qkv fp8 = trial.fp8();

@@ -82,8 +82,8 @@ def test_a_callers_own_fp8_with_nan_past_the_end(wk, torch):
         )
         assert error(out, expected) < 0.033
 
-    recipe = {"per_tensor": True, "center_keys": False, "rotate": False, "v_layout": "plain"}
-    qkv = wk.quantize_qkv(q.bfloat16(), k.bfloat16(), v.bfloat16(), **recipe)
+    recipe = {"center_keys": False, "rotate": False, "find_sinks": False, "v_layout": "plain"}
+    qkv = wk.quantize_qkv(q.bfloat16(), k.bfloat16(), v.bfloat16(), per_tensor=True, **recipe)
     assert [float(pair[1]) for pair in qkv[:3]] == pytest.approx([float(s) for s in scales])
     assert torch.equal(wk.attention_fp8(*qkv), out)
 
@@ -135,6 +135,7 @@ def test_bad_arguments_are_refused_by_name(wk, torch):
         "bad v_layout": lambda: wk.attention_fp8(*qkv[:3], "sideways"),
         "v must be a pair": lambda: wk.attention_fp8(qkv.q, qkv.k, qkv.v[0]),
         "v has shape": lambda: wk.attention_fp8(qkv.q, qkv.k, qkv.k),
+        "sinks must be": lambda: wk.attention_fp8(*qkv._replace(sinks=qkv.sinks[0])),
         "out must be an Fp8Qkv": lambda: wk.quantize_qkv(q, k, v, out=qkv[:3]),
     }.items():
         with pytest.raises(wk.InvalidArgument, match=message):

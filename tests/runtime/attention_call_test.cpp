@@ -37,7 +37,9 @@ AttentionFp8Args fp8_args() {
               {fake(9, DType::fp8, args.k.shape), fake(10, DType::fp32, {2, 2})},
               {fake(11, DType::fp8, {2, 2, 128, v_columns(200)}), fake(12, DType::fp32, {2, 2})},
               VLayout::permuted,
-              fake(13, DType::fp32, {2, 8, 100})},
+              fake(13, DType::fp32, {2, 8, 100}),
+              Sinks{fake(14, DType::int32, {2, 2}), fake(15, DType::fp32, {2, 8, 100}),
+                    fake(16, DType::bf16, {2, 2, 128})}},
       .out = args.out,
       .workspace = bytes(6, AttentionFp8::workspace_bytes())};
 }
@@ -96,6 +98,7 @@ TEST_CASE("attention from FP8 refuses a V or scales that do not fit") {
   refuses(good, "aligned to 16 bytes", [](auto& args) { args.qkv.v.values.strides[2] = 200; });
   refuses(good, "q.scales has shape [2, 8], but must be a single value or [B, G] = [2, 2]",
           [](auto& args) { args.qkv.q.scales.shape[1] = 8; });
+  refuses(good, "sinks.values has shape", [](auto& args) { args.qkv.sinks->values.shape[1] = 8; });
   refuses(good, "out overlaps k", [](auto& args) { args.out.data = args.qkv.k.values.data; });
 }
 
@@ -133,12 +136,12 @@ TEST_CASE("attention's workspace is linear in the tokens and holds all that is c
     const std::int64_t kv_heads = up_to(4);
     const AttentionArgs args =
         bf16_args(up_to(9), up_to(300), up_to(300), kv_heads * up_to(5), kv_heads);
-    const device::QkvPart v = plan(args)->quantize.args.parts[device::QkvArgs::v];
-    const auto* end = static_cast<const std::byte*>(v.scales.data) + args.q.shape[0] * kv_heads * 4;
+    const auto* end = static_cast<const std::byte*>(plan(args)->quantize.args.sinks.values.data) +
+                      args.q.shape[0] * kv_heads * 256;
     CHECK(end - static_cast<const std::byte*>(args.workspace.data) <= args.workspace.shape[0]);
   }
   constexpr std::int64_t tokens = 1 << 20;
-  CHECK(Attention{128}.workspace_bytes({1, tokens, tokens, 32, 8}) < tokens * 48 * 128 * 107 / 100);
+  CHECK(Attention{128}.workspace_bytes({1, tokens, tokens, 32, 8}) < tokens * 48 * 128 * 110 / 100);
 }
 
 TEST_CASE("attention draws tickets whenever a packed batch could have more jobs than CTAs") {

@@ -12,10 +12,12 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 RECIPES: dict[str, dict[str, Any]] = {
-    "max / 448": {"center_keys": False, "rotate": False},
-    "centred": {"rotate": False},
-    "rotated": {"center_keys": False},
-    "centred and rotated": {},
+    "max / 448": {"center_keys": False, "rotate": False, "find_sinks": False},
+    "centred": {"rotate": False, "find_sinks": False},
+    "rotated": {"center_keys": False, "find_sinks": False},
+    "centred and rotated": {"find_sinks": False},
+    "rotated, with sinks": {"center_keys": False},
+    "all three": {},
 }
 
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "runtime/parallel.hpp"
 
@@ -59,7 +60,7 @@ std::vector<Row> sample_rows(const AttentionProblem& problem) {
 struct Reference {
   const AttentionProblem& problem;
   const HostQkv& inputs;
-  std::span<const float> score_offsets;
+  const ExactTerms& exact;
   const AttentionResult& result;
   std::vector<int> query_starts = problem.starts(of_q);
   std::vector<int> key_starts = problem.starts(of_k);
@@ -71,8 +72,12 @@ struct Reference {
         (static_cast<std::size_t>(query_starts[row.sequence] + row.query) * problem.heads +
          row.head) *
         d;
+    const std::size_t index =
+        problem.per_row_index(query_starts, row.sequence, row.head, row.query);
+    const int kv_head = row.head / (problem.heads / problem.kv_heads);
+    const int sink =
+        exact.sink_keys.empty() ? -1 : exact.sink_keys[row.sequence * problem.kv_heads + kv_head];
     const auto of_key = [&](QkvIndex part, std::size_t key) {
-      const std::size_t kv_head = row.head / (problem.heads / problem.kv_heads);
       return &inputs[part][((key_starts[row.sequence] + key) * problem.kv_heads + kv_head) * d];
     };
 
@@ -81,6 +86,7 @@ struct Reference {
     for (std::size_t key = 0; key < weights.size(); ++key) {
       const float* k = of_key(of_k, key);
       for (std::size_t i = 0; i < d; ++i) weights[key] += scale * inputs[of_q][place + i] * k[i];
+      if (std::cmp_equal(key, sink)) weights[key] = scale * exact.sink_scores[index];
       top = std::max(top, weights[key]);
     }
     double sum = 0;
@@ -105,14 +111,14 @@ struct Reference {
       errors.error += std::pow(result.out[place + i] - out[i], 2);
       errors.norm += out[i] * out[i];
     }
-    const std::size_t index =
-        problem.per_row_index(query_starts, row.sequence, row.head, row.query);
-    const double lse =
-        top + std::log(sum) + (score_offsets.empty() ? 0 : scale * score_offsets[index]);
+
+    const double lse = top + std::log(sum) +
+                       (exact.score_offsets.empty() ? 0 : scale * exact.score_offsets[index]);
     // wgmma's sums keep about 13 bits, which shows in a large logit.
     const double rest = result.lse[index] == lse
                             ? 0
-                            : std::abs(result.lse[index] - lse) - 0x1p-10 * (1 + std::abs(top));
+                            : std::abs(result.lse[index] - lse) - 0x1p-10 * (1 + std::abs(top)) -
+                                  0x1p-22 * std::abs(lse);
     errors.of_weights_in_lse = rest <= 0 ? 0 : rest / std::sqrt(concentration);
     return errors;
   }
@@ -150,10 +156,9 @@ std::size_t AttentionProblem::per_row_index(std::span<const int> query_starts, i
 }
 
 AttentionErrors AttentionErrors::of(const AttentionProblem& problem, const HostQkv& inputs,
-                                    std::span<const float> score_offsets,
-                                    const AttentionResult& result) {
+                                    const ExactTerms& exact, const AttentionResult& result) {
   const std::vector<Row> rows = sample_rows(problem);
-  const Reference reference{problem, inputs, score_offsets, result};
+  const Reference reference{problem, inputs, exact, result};
   std::vector<RowErrors> of_rows(rows.size());
   parallel_for(rows.size(), default_jobs(),
                [&](std::size_t i) { of_rows[i] = reference.compare(rows[i]); });

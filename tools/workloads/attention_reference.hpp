@@ -27,6 +27,7 @@ struct AttentionProblem {
   bool is_per_tensor = false;
   bool centers_keys = true;
   bool rotates = true;
+  bool finds_sinks = true;
   /// Unused elements after each row, a multiple of 16.
   int row_padding = 0;
 
@@ -45,6 +46,13 @@ struct AttentionProblem {
 /// Q, K and V, each as [tokens, heads, d].
 using HostQkv = std::array<std::vector<float>, 3>;
 
+/// What attention from FP8 takes beside Q, K and V. Each may be empty.
+struct ExactTerms {
+  std::vector<float> score_offsets;
+  std::vector<int> sink_keys;
+  std::vector<float> sink_scores;
+};
+
 struct AttentionResult {
   std::vector<float> out;
   std::vector<float> lse;
@@ -62,9 +70,8 @@ struct AttentionErrors {
   double of_weights_in_worst_row = 0;
   double of_weights_in_worst_lse = 0;
 
-  /// `score_offsets` may be empty.
   static AttentionErrors of(const AttentionProblem& problem, const HostQkv& inputs,
-                            std::span<const float> score_offsets, const AttentionResult& result);
+                            const ExactTerms& exact, const AttentionResult& result);
 
   /// For inputs that were FP8 already.
   Verdict as_from_fp8() const;

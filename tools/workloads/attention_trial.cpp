@@ -29,7 +29,9 @@ RowBuffer per_row_of(const AttentionProblem& problem) {
 }
 
 RealRows whole(const RowBuffer& rows) {
-  return all_rows(rows.width() == 0 ? 0 : rows.tensor.shape[0]);
+  const Dims& shape = rows.tensor.shape;
+  if (shape.size() == 2) return all_rows(rows.width() == 0 ? 0 : shape[0]);
+  return masked_rows(std::vector(shape[0], static_cast<int>(shape[1])), static_cast<int>(shape[1]));
 }
 
 std::vector<float> floats_of(const std::vector<Bf16>& values) {
@@ -44,6 +46,12 @@ AttentionTrial::AttentionTrial(Runtime runtime, AttentionProblem problem, std::u
     : runtime_(std::move(runtime)),
       problem_(std::move(problem)),
       offsets_(per_row_of(problem_)),
+      sink_keys_(RowBuffer::allocate(DType::int32, {problem_.sequences(), problem_.kv_heads},
+                                     problem_.row_padding)),
+      sink_scores_(per_row_of(problem_)),
+      sink_values_(RowBuffer::allocate(DType::bf16,
+                                       {problem_.sequences(), problem_.kv_heads, problem_.head_dim},
+                                       problem_.row_padding)),
       out_(rows_of(problem_, of_q, DType::bf16)),
       lse_(per_row_of(problem_)),
       workspace_(Attention{problem_.head_dim}.workspace_bytes(
@@ -84,7 +92,11 @@ Fp8Qkv AttentionTrial::fp8_tensors() const {
           {by_head(codes_[of_k], of_k), scales_[of_k].tensor},
           {split(codes_[of_v], {problem_.kv_heads, problem_.head_dim}), scales_[of_v].tensor},
           problem_.v_layout,
-          split(offsets_, {problem_.heads})};
+          split(offsets_, {problem_.heads}),
+          problem_.finds_sinks
+              ? std::optional(Sinks{sink_keys_.tensor, split(sink_scores_, {problem_.heads}),
+                                    sink_values_.tensor})
+              : std::nullopt};
 }
 
 std::optional<PackedSequences> AttentionTrial::packed() const {
@@ -152,7 +164,11 @@ HostFp8Qkv AttentionTrial::fp8() const {
     values.codes[part] = codes_[part].read<Fp8>(runtime_, whole(codes_[part])).values;
     values.scales[part] = scales_[part].read<float>(runtime_, whole(scales_[part])).values;
   }
-  values.score_offsets = offsets_.read<float>(runtime_, whole(offsets_)).values;
+  values.exact.score_offsets = offsets_.read<float>(runtime_, whole(offsets_)).values;
+  if (!problem_.finds_sinks) return values;
+  values.exact.sink_keys = sink_keys_.read<int>(runtime_, whole(sink_keys_)).values;
+  values.exact.sink_scores = sink_scores_.read<float>(runtime_, whole(sink_scores_)).values;
+  values.sink_values = sink_values_.read<Bf16>(runtime_, whole(sink_values_)).values;
   return values;
 }
 
@@ -161,7 +177,6 @@ void AttentionTrial::set_fp8(const HostFp8Qkv& values) const {
     codes_[part].write(whole(codes_[part]), values.codes[part].data());
     scales_[part].write(whole(scales_[part]), values.scales[part].data());
   }
-  offsets_.write(whole(offsets_), values.score_offsets.data());
 }
 
 AttentionResult AttentionTrial::result() const {
@@ -180,7 +195,8 @@ std::int64_t AttentionTrial::stray_bytes() const {
   std::int64_t stray = out_.read<Bf16>(runtime_, whole(out_)).stray_bytes;
   for (const RowBuffer& codes : codes_)
     stray += codes.read<Fp8>(runtime_, whole(codes)).stray_bytes;
-  for (const RowBuffer& floats : {scales_[of_q], scales_[of_k], scales_[of_v], offsets_, lse_})
+  for (const RowBuffer& floats :
+       {scales_[of_q], scales_[of_k], scales_[of_v], offsets_, sink_scores_, lse_})
     stray += floats.read<float>(runtime_, whole(floats)).stray_bytes;
   return stray;
 }
@@ -191,7 +207,7 @@ Verdict AttentionTrial::verify_quantizer() const {
 
 Verdict AttentionTrial::verify_from_fp8() const {
   const HostFp8Qkv given = fp8();
-  return AttentionErrors::of(problem_, given.dequantized(problem_), given.score_offsets, result())
+  return AttentionErrors::of(problem_, given.dequantized(problem_), given.exact, result())
       .as_from_fp8()
       .without_stray(stray_bytes());
 }

@@ -28,6 +28,7 @@ class AttentionTrial {
   /// Rounds them to bf16.
   void set_inputs(const HostQkv& values) const;
   HostFp8Qkv fp8() const;
+  /// Only the codes and scales.
   void set_fp8(const HostFp8Qkv& values) const;
   AttentionResult result() const;
   void poison_result() const;
@@ -57,6 +58,9 @@ class AttentionTrial {
   std::vector<RowBuffer> scales_;
   std::vector<RowBuffer> starts_;
   RowBuffer offsets_;
+  RowBuffer sink_keys_;
+  RowBuffer sink_scores_;
+  RowBuffer sink_values_;
   RowBuffer out_;
   RowBuffer lse_;
   DeviceBuffer workspace_;

@@ -40,8 +40,8 @@ std::vector<ParameterSpec> attention_inputs() {
 
 std::vector<ParameterSpec> quantizer_inputs() {
   std::vector<ParameterSpec> inputs = size_inputs();
-  inputs.push_back({"RECIPE", "default: centred and rotated", Domain::one_of({"default", "plain"}),
-                    Default::fixed("default")});
+  inputs.push_back({"RECIPE", "default: centred, rotated and with sinks",
+                    Domain::one_of({"default", "plain"}), Default::fixed("default")});
   inputs.push_back({"SCALES", "what shares a scale", Domain::one_of({"head", "tensor"}),
                     Default::fixed("head")});
   inputs.push_back({"V_LAYOUT", "the order of the keys in V^T", Domain::identifiers(v_layout_names),
@@ -80,7 +80,8 @@ AttentionProblem problem_of(const Parameters& inputs) {
       .v_layout = says(inputs, "V_LAYOUT", "plain") ? VLayout::plain : VLayout::permuted,
       .is_per_tensor = says(inputs, "SCALES", "tensor"),
       .centers_keys = !says(inputs, "RECIPE", "plain"),
-      .rotates = !says(inputs, "RECIPE", "plain")};
+      .rotates = !says(inputs, "RECIPE", "plain"),
+      .finds_sinks = !says(inputs, "RECIPE", "plain")};
   // One sequence gives another a share of its tokens, which keeps the sums.
   std::minstd_rand random;
   for (std::size_t giver = 0; problem.is_packed && giver < batch / 2; ++giver) {

@@ -101,23 +101,55 @@ class Comparison {
     return wrong;
   }
 
-  std::int64_t wrong_offsets() const {
+  /// Of the products of each query with a vector of its sequence and KV head.
+  std::int64_t wrong_products(const std::vector<float>& actual,
+                              const std::vector<double>& vectors) const {
     const std::vector<int> starts = problem_.starts(of_q);
     std::int64_t wrong = 0;
     for_each_row(problem_, of_q, [&](std::size_t row, int sequence, int token, int head) {
-      const double* mean =
-          &means_[mean_place(sequence, head / (problem_.heads / problem_.kv_heads))];
-      double offset = 0;
+      const double* vector = &vectors[mean_place(sequence, head / group())];
+      double product = 0;
       double magnitude = 1;
       for (std::size_t i = 0; i < d_; ++i) {
-        offset += inputs_[of_q][row * d_ + i] * mean[i];
-        magnitude += std::abs(inputs_[of_q][row * d_ + i] * mean[i]);
+        product += inputs_[of_q][row * d_ + i] * vector[i];
+        magnitude += std::abs(inputs_[of_q][row * d_ + i] * vector[i]);
       }
-      const float actual =
-          actual_.score_offsets[problem_.per_row_index(starts, sequence, head, token)];
-      if (!(std::abs(actual - offset) <= 1e-5 * magnitude)) ++wrong;
+      if (!(std::abs(actual[problem_.per_row_index(starts, sequence, head, token)] - product) <=
+            1e-5 * magnitude))
+        ++wrong;
     });
     return wrong;
+  }
+
+  std::int64_t wrong_offsets() const { return wrong_products(actual_.exact.score_offsets, means_); }
+
+  std::int64_t wrong_sinks() const {
+    std::vector<double> mean_queries(means_.size());
+    for_each_row(problem_, of_q, [&](std::size_t row, int sequence, int, int head) {
+      for (std::size_t i = 0; i < d_; ++i)
+        mean_queries[mean_place(sequence, head / group()) + i] +=
+            double{inputs_[of_q][row * d_ + i]} / problem_.queries[sequence] / group();
+    });
+    const std::vector<int>& chosen = actual_.exact.sink_keys;
+    std::vector<double> best(chosen.size(), -HUGE_VAL);
+    std::vector<double> of_chosen = best;
+    std::vector<double> sinks(means_.size());
+    std::int64_t wrong = 0;
+    for_each_row(problem_, of_k, [&](std::size_t row, int sequence, int key, int head) {
+      const std::size_t place = mean_place(sequence, head);
+      double logit = key == 0 ? device::first_key_lead : 0;
+      for (std::size_t i = 0; i < d_; ++i)
+        logit += mean_queries[place + i] * centred(of_k, row, sequence, head, i) / std::sqrt(d_);
+      best[place / d_] = std::max(best[place / d_], logit);
+      if (key != chosen[place / d_]) return;
+      of_chosen[place / d_] = logit;
+      for (std::size_t i = 0; i < d_; ++i) {
+        sinks[place + i] = centred(of_k, row, sequence, head, i);
+        if (from_bf16(actual_.sink_values[place + i]) != inputs_[of_v][row * d_ + i]) ++wrong;
+      }
+    });
+    for (std::size_t i = 0; i < best.size(); ++i) wrong += of_chosen[i] >= best[i] - 1e-3 ? 0 : 1;
+    return wrong + wrong_products(actual_.exact.sink_scores, sinks);
   }
 
   std::int64_t wrong_padding() const {
@@ -135,6 +167,8 @@ class Comparison {
   std::size_t mean_place(std::size_t sequence, std::size_t kv_head) const {
     return (sequence * problem_.kv_heads + kv_head) * d_;
   }
+
+  int group() const { return problem_.heads / problem_.kv_heads; }
 
   bool is_rotated(QkvIndex part) const { return problem_.rotates && part != of_v; }
 
@@ -197,22 +231,28 @@ HostQkv HostFp8Qkv::dequantized(const AttentionProblem& problem) const {
       token[row] = scales[of_v][scale_index(problem, of_v, sequence, row / d)] *
                    value_of[codes[of_v][place + row * columns]];
   });
+  for (std::size_t i = 0; i < sink_values.size(); ++i) {
+    const int key = exact.sink_keys[i / d];
+    if (key >= 0)
+      values[of_v][(starts[i / rows] + key) * rows + i % rows] = from_bf16(sink_values[i]);
+  }
   return values;
 }
 
 Verdict HostFp8Qkv::compare(const AttentionProblem& problem, const HostQkv& inputs) const {
   const Comparison comparison(problem, inputs, *this);
-  const HostQkv values = dequantized(problem);
+  const HostQkv values = HostFp8Qkv{codes, scales, {}, {}}.dequantized(problem);
   std::int64_t wrong_values = comparison.wrong_padding();
   std::int64_t wrong_scales = 0;
   for (const QkvIndex part : {of_q, of_k, of_v}) {
     wrong_values += comparison.wrong_values(part, values[part]);
     wrong_scales += comparison.wrong_scales(part);
   }
-  const std::int64_t wrong_offsets = comparison.wrong_offsets();
-  if (wrong_values + wrong_scales + wrong_offsets == 0) return {true, "the nearest codes"};
-  return {false, fmt::format("{} wrong codes, {} scales and {} offsets", wrong_values, wrong_scales,
-                             wrong_offsets)};
+  const std::int64_t wrong_terms =
+      comparison.wrong_offsets() + (problem.finds_sinks ? comparison.wrong_sinks() : 0);
+  if (wrong_values + wrong_scales + wrong_terms == 0) return {true, "the nearest codes"};
+  return {false, fmt::format("{} wrong codes, {} scales and {} exact terms", wrong_values,
+                             wrong_scales, wrong_terms)};
 }
 
 }  // namespace warpkiln::tools

@@ -10,12 +10,14 @@ namespace warpkiln::tools {
 struct HostFp8Qkv {
   std::array<std::vector<Fp8>, 3> codes;
   std::array<std::vector<float>, 3> scales;
-  std::vector<float> score_offsets;
+  ExactTerms exact;
+  std::vector<Bf16> sink_values;
 
+  /// With each sink's own value.
   HostQkv dequantized(const AttentionProblem& problem) const;
 
   /// Each value must be the code nearest to the centred and rotated input. The plain recipe's scale
-  /// must be max / 448, and V^T's padding 0. It holds for inputs without a constant channel.
+  /// must be max / 448, and V^T's padding 0. A sink must be the best key.
   Verdict compare(const AttentionProblem& problem, const HostQkv& inputs) const;
 };
 

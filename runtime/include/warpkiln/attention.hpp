@@ -14,7 +14,8 @@
 // FP8 attention for prefill. It needs a Hopper GPU.
 //
 // B sequences have T queries of H heads, and S keys of G heads, where G divides H. The shapes below
-// are for equal lengths. With PackedSequences, each tensor but the scales loses its first axis, and
+// are for equal lengths. With PackedSequences, each tensor that has a T or an S loses its first
+// axis, and
 // T and S count all tokens.
 namespace warpkiln {
 
@@ -36,6 +37,13 @@ struct AttentionSizes {
   std::int64_t kv_heads = 1;
 };
 
+/// For each sequence and KV head, one key that attention takes from these and not from FP8.
+struct Sinks {
+  Tensor keys{};    ///< int32 [B, G]: its place in the sequence, or -1 for none.
+  Tensor scores{};  ///< fp32 [B, H, T]: its column of Q K^T, after any centring.
+  Tensor values{};  ///< bf16 [B, G, d]: its row of V.
+};
+
 /// Scales are fp32 and not negative: [B, G], or a single value.
 struct Fp8Qkv {
   Fp8Tensor q{};  ///< [B, T, H, d].
@@ -46,6 +54,7 @@ struct Fp8Qkv {
   VLayout v_layout = VLayout::plain;
   /// fp32 [B, H, T]: what centring the keys took off each row of Q K^T. The log-sum-exp needs it.
   std::optional<Tensor> score_offsets{};
+  std::optional<Sinks> sinks{};
 };
 
 /// Columns enough for V^T, given S, and B if the sequences are packed.
@@ -59,7 +68,7 @@ struct QuantizeQkvArgs {
   Tensor k{};  ///< bf16 [B, S, G, d], as is `v`.
   Tensor v{};
   std::optional<PackedSequences> packed{};
-  /// Its v_layout says how V^T is written, and its scales whether they are per tensor.
+  /// It says how V^T is laid out, whether the scales are per tensor, and whether to find sinks.
   Fp8Qkv out{};
   Tensor
       workspace{};  ///< uint8, at least QuantizeQkv::workspace_bytes() long. It may hold anything.
@@ -115,8 +124,8 @@ struct AttentionFp8 {
   static constexpr std::size_t workspace_bytes() { return 16; }
 };
 
-/// From bf16 to bf16: the quantiser with its defaults and a scale for each sequence and KV head,
-/// then FP8 attention.
+/// From bf16 to bf16: the quantiser with its defaults, sinks and a scale for each sequence and KV
+/// head, then FP8 attention.
 struct AttentionArgs {
   Tensor q{};
   Tensor k{};

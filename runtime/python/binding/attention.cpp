@@ -30,13 +30,14 @@ class AttentionReader : public CallReader {
     return PackedSequences{tensor("cu_seqlens_q", queries), tensor("cu_seqlens_k", keys)};
   }
 
-  /// (q, k and v, each with its scales, score_offsets)
+  /// (q, k and v, each with its scales, score_offsets, the three of the sinks)
   Fp8Qkv fp8_qkv(const std::array<std::string_view, 7>& names, VLayout layout) {
     return {{next_tensor(names[0]), next_tensor(names[1])},
             {next_tensor(names[2]), next_tensor(names[3])},
             {next_tensor(names[4]), next_tensor(names[5])},
             layout,
-            optional_tensor(names[6], next())};
+            optional_tensor(names[6], next()),
+            sinks()};
   }
 
   /// (causal, softmax_scale, max_sms, pdl)
@@ -46,6 +47,14 @@ class AttentionReader : public CallReader {
   }
 
  private:
+  std::optional<Sinks> sinks() {
+    const std::array given{next(), next(), next()};
+    if (std::all_of(given.begin(), given.end(), [](auto value) { return value == nullptr; }))
+      return std::nullopt;
+    return Sinks{tensor("sinks.keys", given[0]), tensor("sinks.scores", given[1]),
+                 tensor("sinks.values", given[2])};
+  }
+
   ffi::PackedArgs given_;
   int position_ = 0;
 };

@@ -1,7 +1,7 @@
 """FP8 attention for prefill, and its quantiser.
 
 B sequences have T queries of H heads, and S keys of G heads, where G divides H. With cu_seqlens
-(int32 [B + 1]) they are packed: each tensor but the scales loses its first axis.
+(int32 [B + 1]) they are packed: each tensor that has a T or an S loses its first axis.
 """
 
 from __future__ import annotations
@@ -19,6 +19,8 @@ if TYPE_CHECKING or HAS_TORCH:
     import torch
 
 VLayout = Literal["plain", "permuted"]
+#: (keys, scores, values) of the key that each sequence and KV head does not take from FP8.
+Sinks = tuple[TensorLike, TensorLike, TensorLike]
 
 _COUNTER_BYTES = 16
 
@@ -31,6 +33,7 @@ class Fp8Qkv(NamedTuple):
     v: Fp8Pair
     v_layout: VLayout
     score_offsets: TensorLike | None = None
+    sinks: Sinks | None = None
 
 
 def attention(
@@ -83,6 +86,7 @@ def attention_fp8(
     v: Fp8Pair,
     v_layout: VLayout = "plain",
     score_offsets: TensorLike | None = None,
+    sinks: Sinks | None = None,
     *,
     cu_seqlens_q: TensorLike | None = None,
     cu_seqlens_k: TensorLike | None = None,
@@ -99,7 +103,11 @@ def attention_fp8(
     `v` is transposed: [B, G, d, columns]. Scales are fp32, [B, G] or a single value. `workspace` is
     16 bytes of uint8.
     """
-    inputs = (*_flattened("attention_fp8", "", q, k, v), score_offsets, cu_seqlens_q, cu_seqlens_k)
+    inputs = (
+        *_flattened("attention_fp8", "", q, k, v, score_offsets, sinks),
+        cu_seqlens_q,
+        cu_seqlens_k,
+    )
     options = (causal, softmax_scale, max_sms, pdl)
     return _attend(("attention_fp8", v_layout), inputs, return_lse, out, workspace, options)
 
@@ -114,6 +122,7 @@ def quantize_qkv(
     per_tensor: bool = False,
     center_keys: bool = True,
     rotate: bool = True,
+    find_sinks: bool = True,
     v_layout: VLayout = "permuted",
     pdl: bool = True,
     out: Fp8Qkv | None = None,
@@ -122,17 +131,17 @@ def quantize_qkv(
     """The inputs of attention_fp8(), with a scale for each sequence and KV head, or `per_tensor`.
 
     Without `center_keys` and `rotate`, a scale is max / 448 and the codes are the inputs over it.
-    A given `out` decides the scales' shape and the layout. `workspace` is uint8, of at least
-    quantize_qkv_workspace_bytes().
+    A given `out` decides the scales' shape, the layout and whether sinks are found. `workspace` is
+    uint8, of at least quantize_qkv_workspace_bytes().
     """
     inputs = (q, k, v, cu_seqlens_q, cu_seqlens_k)
     if out is None:
-        out = _new_qkv(inputs, per_tensor, center_keys, v_layout)
+        out = _new_qkv(inputs, per_tensor, center_keys, find_sinks, v_layout)
     elif not isinstance(out, Fp8Qkv):
         raise InvalidArgument("quantize_qkv: out must be an Fp8Qkv")
     if workspace is None and not is_compiling():
         workspace = _new_workspace(quantize_qkv_workspace_bytes, inputs)
-    results = (*_flattened("quantize_qkv", "out.", out.q, out.k, out.v), out.score_offsets)
+    results = _flattened("quantize_qkv", "out.", *out[:3], out.score_offsets, out.sinks)
     variant = ("quantize_qkv", out.v_layout)
     call("quantize_qkv", variant, *inputs, *results, workspace, center_keys, rotate, pdl)
     return out
@@ -178,11 +187,17 @@ def _attend(
     return out
 
 
-def _flattened(operation: str, prefix: str, q: Any, k: Any, v: Any) -> tuple[Any, ...]:
+def _flattened(
+    operation: str, prefix: str, q: Any, k: Any, v: Any, offsets: Any, sinks: Any
+) -> tuple[Any, ...]:
+    if sinks is not None and not (isinstance(sinks, (tuple, list)) and len(sinks) == 3):
+        raise InvalidArgument(f"{operation}: {prefix}sinks must be (keys, scores, values)")
     return (
         *pair(operation, prefix + "q", q),
         *pair(operation, prefix + "k", k),
         *pair(operation, prefix + "v", v),
+        offsets,
+        *((None, None, None) if sinks is None else sinks),
     )
 
 
@@ -204,7 +219,9 @@ def _described(inputs: Any) -> Any:
     return None if starts is None or starts.shape[0] == 0 else (q, k, starts.shape[0] - 1)
 
 
-def _new_qkv(inputs: Any, per_tensor: bool, center_keys: bool, v_layout: VLayout) -> Any:
+def _new_qkv(
+    inputs: Any, per_tensor: bool, center_keys: bool, find_sinks: bool, v_layout: VLayout
+) -> Any:
     """V^T has v_columns() of C++."""
     described = _described(inputs)
     if described is None:
@@ -219,9 +236,12 @@ def _new_qkv(inputs: Any, per_tensor: bool, center_keys: bool, v_layout: VLayout
         return q.new_empty(*shape, dtype=torch.float8_e4m3fn), scales
 
     offsets = _new_per_row(q) if center_keys else None
-    return Fp8Qkv(
-        new(*q.shape), new(*k.shape), new(*batch, kv_heads, d, 16 * runs), v_layout, offsets
-    )
+    sinks = None
+    if find_sinks:
+        places = q.new_empty(sequences, kv_heads, dtype=torch.int32)
+        sinks = places, _new_per_row(q), q.new_empty(*places.shape, d, dtype=torch.bfloat16)
+    transposed = new(*batch, kv_heads, d, 16 * runs)
+    return Fp8Qkv(new(*q.shape), new(*k.shape), transposed, v_layout, offsets, sinks)
 
 
 def _new_workspace(size_of: Callable[..., int], inputs: Any) -> Any:
@@ -260,14 +280,16 @@ define(
     "attention_fp8",
     1,
     "Tensor q, Tensor q_scales, Tensor k, Tensor k_scales, Tensor v, Tensor v_scales,"
-    f" Tensor? score_offsets, {_PACKED}, {_RESULTS}",
-    (11, _new_counter),
+    " Tensor? score_offsets, Tensor? sink_keys, Tensor? sink_scores, Tensor? sink_values,"
+    f" {_PACKED}, {_RESULTS}",
+    (14, _new_counter),
 )
 define(
     "quantize_qkv",
     1,
     f"{_INPUTS}, {_PACKED}, Tensor(a!) q8, Tensor(b!) q_scales, Tensor(c!) k8, Tensor(d!) k_scales,"
-    " Tensor(e!) v8, Tensor(f!) v_scales, Tensor(g!)? score_offsets, Tensor(h!)? workspace,"
+    " Tensor(e!) v8, Tensor(f!) v_scales, Tensor(g!)? score_offsets, Tensor(h!)? sink_keys,"
+    " Tensor(i!)? sink_scores, Tensor(j!)? sink_values, Tensor(k!)? workspace,"
     " bool center_keys, bool rotate, bool pdl",
-    (12, functools.partial(_new_workspace, quantize_qkv_workspace_bytes)),
+    (15, functools.partial(_new_workspace, quantize_qkv_workspace_bytes)),
 )

@@ -2,6 +2,7 @@
 
 #include "device/attention/schedule.cuh"
 #include "device/attention/stages.cuh"
+
 #include "device/math.cuh"
 #include "device/pdl.cuh"
 #include "device/tma.cuh"
@@ -9,7 +10,7 @@
 // One warp follows the schedule and loads K. It passes the jobs on to two that load Q and V^T.
 namespace warpkiln::device {
 
-/// Also tells the consumers of their strips.
+/// Also tells the consumers of their strips and sinks.
 template <AttentionShape Shape>
 class QueryLoader {
  public:
@@ -23,7 +24,9 @@ class QueryLoader {
 #pragma unroll 1
       for (u32 i = 0; i < args_.job_strips; ++i) load_strip(job, job.first_strip + i, i);
     }
+    if (args_.sinks.keys.data != nullptr) start_sink_loads(job);
     if (lane_index() < Shape.strips) describe(job, job.first_strip + lane_index(), own_strip());
+    cursor_.filled().arrive_after_copies();
     cursor_.filled().arrive();
     cursor_.advance();
   }
@@ -32,6 +35,7 @@ class QueryLoader {
     cursor_.wait_until_drained();
     if (lane_index() < Shape.strips) own_strip().job_tiles = 0;
     if (lane_index() == 0) cursor_.filled().arrive();
+    cursor_.filled().arrive();
     cursor_.filled().arrive();
   }
 
@@ -52,11 +56,32 @@ class QueryLoader {
     }
   }
 
+  WARPKILN_DEVICE void start_sink_loads(const Job& job) const {
+#pragma unroll 1
+    for (u32 place = 0; place < args_.job_strips; ++place) {
+      const u32 strip = job.first_strip + place;
+      const u32 row = Job::first_row(args_, strip) + lane_index();
+      const float* scores = row_at<float>(args_.sinks.scores, job.sequence, job.queries.first + row,
+                                          head_of(job, strip));
+      const u32 destination =
+          shared_address(&stages_.sink_scores[cursor_.stage()][place][lane_index()]);
+#pragma unroll
+      for (u32 i = 0; i < strip_rows; i += warp_size)
+        start_word_copy(destination + 4 * i, scores + i, row + i < job.queries.length);
+    }
+    const u32* pairs =
+        reinterpret_cast<u32*>(row_at<u16>(args_.sinks.values, job.sequence, 0, job.kv_head));
+#pragma unroll
+    for (u32 i = lane_index(); i < Shape.head_dim / 2; i += warp_size)
+      start_word_copy(shared_address(&stages_.sink_values[cursor_.stage()][i]), pairs + i, true);
+  }
+
   WARPKILN_DEVICE void describe(const Job& job, u32 number, Strip& strip) const {
-    const auto scale_in = [&](const HeadRows& scales) {
-      return bit_cast<float>(
-          load_global<Coherence::settled>(row_at<int>(scales, job.sequence, 0, job.kv_head)));
+    const auto word_in = [&](const HeadRows& tensor) {
+      return load_global<Coherence::settled>(row_at<int>(tensor, job.sequence, 0, job.kv_head));
     };
+    const auto scale_in = [&](const HeadRows& scales) { return bit_cast<float>(word_in(scales)); };
+    const int sink = args_.sinks.keys.data == nullptr ? -1 : word_in(args_.sinks.keys);
     const float scale =
         scale_in(args_.q_scales) * scale_in(args_.k_scales) * (args_.softmax_scale * log2_e);
     strip.value_scale = scale_in(args_.v_scales);
@@ -70,6 +95,7 @@ class QueryLoader {
     strip.first_row_keys = job.keys_seen_by(args_, row);
     strip.whole_tiles = max(min(strip.first_row_keys, int(job.keys.length)), 0) / tile_keys;
     strip.keys = int(job.keys.length);
+    strip.sink = u32(sink) < job.keys.length ? sink : -1;
     strip.sequence = job.sequence;
     strip.first_token = job.queries.first + row;
     strip.head = head_of(job, number);

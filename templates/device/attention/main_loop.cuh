@@ -29,6 +29,7 @@ class Attender {
           from_first_lane(address_of(stages_.q[cursor.stage()][warp_ / warpgroup_warps]));
       Sums sums{};
       Units units;
+      if (from_first_lane(strip.sink) != ~0U) start_from_sink(strip, cursor.stage(), sums, units);
       attend(strip, queries, sums, units);
       skip_to(job_end);
       OutputWriter<Shape>(args_, strip, stages_.staged_out[warp_], first_row()).store(sums, units);
@@ -47,10 +48,34 @@ class Attender {
                                           : 128,
   };
 
+  /// The sink's weight is V's scale, which leaves its values as they are among the codes.
+  WARPKILN_DEVICE void start_from_sink(const Strip& strip, u32 stage, Sums& sums,
+                                       Units& units) const {
+    const u32 lane = fresh_lane_index();
+    const float weight = fmaxf(strip.value_scale, 1e-20F);
+#pragma unroll
+    for (u32 h = 0; h < 2; ++h) {
+      const u32 row = first_row() + 8 * h + lane / 4;
+      if (row >= strip.rows || strip.sink >= strip.first_row_keys + int(row)) continue;
+      const float logit =
+          stages_.sink_scores[stage][warp_ / warpgroup_warps][row] * (args_.softmax_scale * log2_e);
+      units.highest[h] = fmaxf(logit - Units::log2_top_weight, Units::none);
+      units.latest[h] = logit - __log2f(weight);
+      sums.weights[h] = weight;
+    }
+    // For a row that does not see the sink, the first rescaling is by 0.
+#pragma unroll
+    for (u32 i = 0; i < Sums::size; ++i) {
+      const u32 pair = stages_.sink_values[stage][i / 4 * 4 + lane % 4];
+      sums.values[i] = i % 2 == 0 ? first_of(pair) : second_of(pair);
+    }
+  }
+
   WARPKILN_DEVICE void attend(const Strip& strip, u32 queries, Sums& sums, Units& units) {
     const u32 first = tile_;
     const u32 end = first + from_first_lane(strip.tiles);
     const u32 whole_end = first + from_first_lane(strip.whole_tiles);
+    const u32 sink_tile = first + from_first_lane(u32(strip.sink) / tile_keys);
     const float scale = strip.logit_scale;
 #pragma unroll 1
     for (; tile_ != end; ++tile_) {
@@ -60,7 +85,8 @@ class Attender {
       stages_.value_ring.wait_until_filled(tile_);
       finish_product(scores);
       release(stages_.key_ring);
-      if (int(tile_ - whole_end) >= 0) mask(scores, strip, int((tile_ - first) * tile_keys));
+      if (int(tile_ - whole_end) >= 0 || tile_ == sink_tile)
+        mask(scores, strip, int((tile_ - first) * tile_keys));
       float rescale[2];
       units.move_to_tile(scores, scale, rescale);
       add_values<0>(sums, weights_of<Shape.is_v_permuted>(scores, scale, units), rescale);
@@ -83,9 +109,16 @@ class Attender {
 
   WARPKILN_DEVICE void mask(Fragment& scores, const Strip& strip, int first_key) const {
     const u32 lane = fresh_lane_index();
+    if (first_key == 0 && from_first_lane(strip.sink == 0 && strip.whole_tiles > 0)) {
+      // The usual sink, for a thirtieth of the work.
+      for (u32 h = 0; h < 2; ++h)
+        scores.values[2 * h] = lane % 4 == 0 ? -infinity() : scores.values[2 * h];
+      return;
+    }
     const int seen = strip.first_row_keys + int(first_row() + lane / 4);
     const int before = first_key + int(lane % 4 * 2);
-    mask_scores(scores, {min(seen, strip.keys) - before, min(seen + 8, strip.keys) - before});
+    mask_scores(scores, {min(seen, strip.keys) - before, min(seen + 8, strip.keys) - before},
+                strip.sink - before);
   }
 
   /// The head's columns from `First` on.

@@ -16,13 +16,14 @@ __host__ __device__ constexpr u32 place_of(u32 h, u32 j) { return j / 2 * 4 + 2 
 
 enum : u32 { row_values = Fragment::size / 2 };
 
-/// Leaves keys[h] columns in the thread's row h, counted from its own first one.
-WARPKILN_DEVICE void mask_scores(Fragment& scores, const int (&keys)[2]) {
+/// Leaves keys[h] columns in the thread's row h, but not `sink`. Both count from its own first one.
+WARPKILN_DEVICE void mask_scores(Fragment& scores, const int (&keys)[2], u32 sink) {
+  const u32 sink_bit = sink < tile_keys && sink % 8 < 2 ? 1U << (sink / 8 * 2 + sink % 8) : 0;
 #pragma unroll
   for (u32 h = 0; h < 2; ++h) {
     const u32 columns = max(keys[h], 0);
     const u32 shown = columns / 8 * 2 + min(columns % 8, 2U);
-    const u32 hidden = __funnelshift_lc(0, ~0U, shown);
+    const u32 hidden = __funnelshift_lc(0, ~0U, shown) | sink_bit;
 #pragma unroll
     for (u32 j = 0; j < row_values; ++j) {
       asm("{ .reg .pred hides; setp.ne.u32 hides, %1, 0; selp.f32 %0, 0fff800000, %0, hides; }"

@@ -33,6 +33,7 @@ struct Strip {
   u32 rows;
   int first_row_keys;  ///< Each later row sees one more key, up to `keys`.
   int keys;
+  int sink;           ///< The key that the sums start from, and that the tiles leave out. Or -1.
   float logit_scale;  ///< From a product of codes to a logit in base 2.
   float value_scale;
   u32 sequence;
@@ -50,8 +51,10 @@ struct AttentionStages {
   u8 staged_out[Shape.consumer_warps()][warp_rows][staged_columns * 2];
   Job jobs[job_stages];
   Strip strips[job_stages][Shape.strips];
+  u32 sink_values[job_stages][Shape.head_dim / 2];  ///< Pairs of bf16.
+  float sink_scores[job_stages][Shape.strips][strip_rows];
   Ring<job_stages> job_ring;    ///< From the warp that loads K to the other two.
-  Ring<job_stages> query_ring;  ///< Of `q` and `strips`.
+  Ring<job_stages> query_ring;  ///< Of `q`, `strips` and the sinks.
   Ring<Shape.stages()> key_ring;
   Ring<Shape.stages()> value_ring;
   Barrier last_values;  ///< For a tile that must be trimmed before it counts as filled.
@@ -59,7 +62,7 @@ struct AttentionStages {
   /// By a warp.
   WARPKILN_DEVICE void init() {
     job_ring.init(1, 2 * warp_size);
-    query_ring.init(1 + warp_size, Shape.consumer_warps() * warp_size);
+    query_ring.init(1 + 2 * warp_size, Shape.consumer_warps() * warp_size);
     key_ring.init(1, Shape.consumer_warps());
     value_ring.init(1, Shape.consumer_warps());
     if (lane_index() == 0) last_values.init(1);

@@ -45,6 +45,10 @@ struct Chunk {
     tokens = min(max(span.length, offset) - offset, u32{capacity});
   }
 
+  WARPKILN_DEVICE u32 kv_head(const QkvArgs& args) const {
+    return part == QkvArgs::q ? head / args.group_heads : head;
+  }
+
   /// A token past the chunk's end reads as its last, which must exist.
   WARPKILN_DEVICE void load(u32 (&pairs)[4], const QkvArgs& args, u32 token, u32 piece) const {
     const u16* first =

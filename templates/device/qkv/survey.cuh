@@ -64,13 +64,11 @@ WARPKILN_DEVICE void survey_chunk(const QkvArgs& args, ChannelSurvey* shared) {
 }
 
 WARPKILN_DEVICE HeadBounds widest(const HeadBounds& first, const HeadBounds& second) {
-  return {fmaxf(first.plain, second.plain), fmaxf(first.rotated, second.rotated),
-          fmaxf(first.constant, second.constant)};
+  return {fmaxf(first.plain, second.plain), fmaxf(first.rotated, second.rotated)};
 }
 
 WARPKILN_DEVICE HeadBounds widest_in_warp(const HeadBounds& own) {
-  return {max_over_lanes<warp_size>(own.plain), max_over_lanes<warp_size>(own.rotated),
-          max_over_lanes<warp_size>(own.constant)};
+  return {max_over_lanes<warp_size>(own.plain), max_over_lanes<warp_size>(own.rotated)};
 }
 
 WARPKILN_DEVICE HeadBounds widest_in_cta(const HeadBounds& own) {
@@ -84,8 +82,6 @@ WARPKILN_DEVICE HeadBounds widest_in_cta(const HeadBounds& own) {
 template <u32 HeadDim>
 WARPKILN_DEVICE void bound_head(const QkvArgs& args, ChannelSurvey* shared) {
   constexpr u32 teams = qkv_threads / HeadDim;
-  // A few tokens agree in a channel by chance.
-  constexpr u32 least_constant_tokens = 16;
   const u32 sequence = blockIdx.x / args.all_heads();
   const u32 number = blockIdx.x % args.all_heads();
   const u32 part_index = u32{number >= args.parts[QkvArgs::k].first_head} +
@@ -104,18 +100,19 @@ WARPKILN_DEVICE void bound_head(const QkvArgs& args, ChannelSurvey* shared) {
   __syncthreads();
 
   const ChannelSurvey survey = merged<teams>(&shared[channel], teams, HeadDim);
-  const bool is_centred = part_index == QkvArgs::k && args.centers_keys && tokens > 0;
-  const float mean = is_centred ? survey.sum / float(tokens) : 0;
-  const float least = first_of(survey.extremes) - mean;
-  const float greatest = -second_of(survey.extremes) - mean;
+  const bool is_centred = part_index == QkvArgs::k && args.centers_keys;
+  const float mean = survey.sum / float(max(tokens, 1U));
+  const float centre = is_centred ? mean : 0;
+  const float least = first_of(survey.extremes) - centre;
+  const float greatest = -second_of(survey.extremes) - centre;
   const float magnitude = team == 0 ? fmaxf(fmaxf(-least, greatest), 0) : 0;
-  const bool is_constant = least == greatest && tokens >= least_constant_tokens;
   // FP8 is a floating format, so a bound that is ten times too high costs no precision.
   const float rotated = sum_over_cta<qkv_threads / warp_size>(magnitude) * rsqrtf(HeadDim);
-  const HeadBounds bounds = widest_in_cta({magnitude, rotated, is_constant ? magnitude : 0});
+  const HeadBounds bounds = widest_in_cta({magnitude, rotated});
   if (threadIdx.x == 0) args.bounds[blockIdx.x] = bounds;
-  if (part_index == QkvArgs::k && team == 0)
-    args.key_means[(u64{sequence} * part.heads + head) * HeadDim + channel] = mean;
+  if (team == 0) args.means[u64{blockIdx.x} * HeadDim + channel] = mean;
+  if (part_index == QkvArgs::k && threadIdx.x == 0)
+    args.best_keys[sequence * part.heads + head] = 0;
 }
 
 /// Gives the part's first head the bounds of all.

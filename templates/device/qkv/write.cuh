@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/fp8.cuh"
+#include "device/qkv/sinks.cuh"
 #include "device/qkv/survey.cuh"
 
 namespace warpkiln::device {
@@ -13,13 +14,8 @@ struct Recipe {
   float scale;
 
   WARPKILN_DEVICE Recipe(const QkvArgs& args, const Chunk<HeadDim>& chunk)
-      : kv_head(chunk.part == QkvArgs::q ? chunk.head / args.group_heads : chunk.head) {
-    const HeadBounds queries = bounds_of(args, QkvArgs::q, chunk.sequence, kv_head);
-    const HeadBounds own =
-        chunk.part == QkvArgs::q ? queries : bounds_of(args, chunk.part, chunk.sequence, kv_head);
-    // Where Q's largest channel is a constant, it is 448 exactly. Rotating would only blur it.
-    const bool is_exact = queries.constant > 0 && queries.constant == queries.plain;
-    rotates = args.rotates && chunk.part != QkvArgs::v && !is_exact;
+      : kv_head(chunk.kv_head(args)), rotates(args.rotates && chunk.part != QkvArgs::v) {
+    const HeadBounds own = bounds_of(args, chunk.part, chunk.sequence, kv_head);
     scale = group_scale<"fp32">(rotates ? own.rotated : own.plain);
   }
 
@@ -66,42 +62,37 @@ WARPKILN_DEVICE void rotate(float (&values)[Count]) {
 template <u32 HeadDim>
 class RowWriter {
  public:
+  /// In shared memory.
+  struct Vectors {
+    float key_centre[HeadDim];
+    float centre[HeadDim];  ///< That for K, and 0 for Q.
+    float probe[HeadDim];   ///< For K the mean query, and for Q the centred sink.
+  };
+
   WARPKILN_DEVICE RowWriter(const QkvArgs& args, const Chunk<HeadDim>& chunk)
       : args_(args), chunk_(chunk) {}
 
-  WARPKILN_DEVICE void write(float* means) const {
-    u32 pairs[rows][pieces][4];
+  WARPKILN_DEVICE void write(Vectors& vectors) const {
+    u32 pairs[thread_pieces][4];
 #pragma unroll
     for (u32 i = 0; i < thread_pieces; ++i)
-      chunk_.load(pairs[i / pieces][i % pieces], args_, token_of(i / pieces), piece_of(i % pieces));
+      chunk_.load(pairs[i], args_, token_of(i / pieces), piece_of(i % pieces));
     const Recipe<HeadDim> recipe(args_, chunk_);
     recipe.store_scale(args_, chunk_);
-    const u64 key_head = u64{chunk_.sequence} * args_.parts[QkvArgs::k].heads + recipe.kv_head;
-    if (threadIdx.x < HeadDim)
-      means[threadIdx.x] = args_.key_means[key_head * HeadDim + threadIdx.x];
+    if (threadIdx.x < HeadDim) load_channel(vectors, threadIdx.x);
     __syncthreads();
-#pragma unroll
+#pragma unroll 1
     for (u32 row = 0; row < rows; ++row) {
       float values[count];
+      for_each_channel(vectors.centre, [&](u32 i, float centre) {
+        const u32 pair = pairs[i / piece_values][i / 2 % 4];
+        values[i] = (i % 2 == 0 ? first_of(pair) : second_of(pair)) - centre;
+      });
+      write_row(values, token_of(row), recipe, vectors);
+      // The rows move up, as registers have no run-time index.
 #pragma unroll
-      for (u32 i = 0; i < count; ++i) {
-        const u32 pair = pairs[row][i / piece_values][i / 2 % 4];
-        values[i] = i % 2 == 0 ? first_of(pair) : second_of(pair);
-      }
-      if (chunk_.part == QkvArgs::k) {
-#pragma unroll
-        for (u32 i = 0; i < count; ++i) values[i] -= means[channel_of(i)];
-      } else if (args_.score_offsets.data != nullptr) {
-        store_offset(values, means, token_of(row));
-      }
-      u32 codes[count / 4];
-      if (recipe.rotates) {
-        rotate(values);
-        to_codes<false>(values, recipe.scale * sqrtf(HeadDim), codes);
-      } else {
-        to_codes<true>(values, recipe.scale, codes);
-      }
-      store(codes, token_of(row));
+      for (u32 i = 4 * pieces; i < 4 * thread_pieces; ++i)
+        pairs[i / 4 - pieces][i % 4] = pairs[i / 4][i % 4];
     }
   }
 
@@ -116,8 +107,22 @@ class RowWriter {
     return (row * qkv_threads + threadIdx.x) / row_lanes;
   }
   static WARPKILN_DEVICE u32 piece_of(u32 own) { return own * row_lanes + threadIdx.x % row_lanes; }
-  static WARPKILN_DEVICE u32 channel_of(u32 i) {
-    return piece_of(i / piece_values) * piece_values + i % piece_values;
+
+  /// Calls use(i, the vector's value in the channel of the thread's value i). The loads are
+  /// volatile, or the compiler would keep whole vectors in registers.
+  template <typename Use>
+  static WARPKILN_DEVICE void for_each_channel(const float* vector, Use use) {
+#pragma unroll
+    for (u32 i = 0; i < count; i += 4) {
+      float four[4];
+      asm volatile("ld.volatile.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+                   : "=f"(four[0]), "=f"(four[1]), "=f"(four[2]), "=f"(four[3])
+                   : "r"(shared_address(
+                       &vector[piece_of(i / piece_values) * piece_values + i % piece_values]))
+                   : "memory");
+#pragma unroll
+      for (u32 j = 0; j < 4; ++j) use(i + j, four[j]);
+    }
   }
 
   template <typename Element>
@@ -126,15 +131,50 @@ class RowWriter {
                            chunk_.head);
   }
 
-  WARPKILN_DEVICE void store_offset(const float (&query)[count], const float* means,
-                                    u32 token) const {
-    float offset = 0;
-#pragma unroll
-    for (u32 i = 0; i < count; ++i) offset = fmaf(query[i], means[channel_of(i)], offset);
-    offset += __shfl_xor_sync(all_lanes, offset, 1);
-    offset += __shfl_xor_sync(all_lanes, offset, 2);
+  WARPKILN_DEVICE void load_channel(Vectors& vectors, u32 channel) const {
+    const u64 key_head = u64{chunk_.sequence} * args_.all_heads() +
+                         args_.parts[QkvArgs::k].first_head + chunk_.kv_head(args_);
+    const float centre = args_.centers_keys ? args_.means[key_head * HeadDim + channel] : 0;
+    if (args_.finds_sinks()) {
+      const SinkSearch<HeadDim> search(args_, chunk_);
+      vectors.probe[channel] = chunk_.part == QkvArgs::k
+                                   ? search.mean_query(channel)
+                                   : first_of(search.bf16_of(QkvArgs::k, channel)) - centre;
+    }
+    vectors.key_centre[channel] = centre;
+    vectors.centre[channel] = chunk_.part == QkvArgs::k ? centre : 0;
+  }
+
+  WARPKILN_DEVICE void write_row(float (&values)[count], u32 token, const Recipe<HeadDim>& recipe,
+                                 const Vectors& vectors) const {
+    const bool is_query = chunk_.part == QkvArgs::q;
+    if (args_.finds_sinks()) {
+      const float score = product(values, vectors.probe);
+      is_query ? store(args_.sinks.scores, token, score)
+               : SinkSearch<HeadDim>(args_, chunk_).offer(token, score);
+    }
+    if (is_query && args_.score_offsets.data != nullptr)
+      store(args_.score_offsets, token, product(values, vectors.key_centre));
+    u32 codes[count / 4];
+    if (recipe.rotates) {
+      rotate(values);
+      to_codes<false>(values, recipe.scale * sqrtf(HeadDim), codes);
+    } else {
+      to_codes<true>(values, recipe.scale, codes);
+    }
+    store(codes, token);
+  }
+
+  static WARPKILN_DEVICE float product(const float (&row)[count], const float* vector) {
+    float sum = 0;
+    for_each_channel(vector, [&](u32 i, float factor) { sum = fmaf(row[i], factor, sum); });
+    sum += __shfl_xor_sync(all_lanes, sum, 1);
+    return sum + __shfl_xor_sync(all_lanes, sum, 2);
+  }
+
+  WARPKILN_DEVICE void store(const HeadRows& tensor, u32 token, float value) const {
     if (token < chunk_.tokens && threadIdx.x % row_lanes == 0)
-      *row_in<float>(args_.score_offsets, token) = offset;
+      *row_in<float>(tensor, token) = value;
   }
 
   WARPKILN_DEVICE void store(const u32 (&codes)[count / 4], u32 token) const {
@@ -204,13 +244,15 @@ WARPKILN_DEVICE void write_transposed(const QkvArgs& args, const Chunk<HeadDim>&
 /// The chunks are taken from last to first, as L2 still has those that were surveyed last.
 template <u32 HeadDim>
 WARPKILN_DEVICE void write_chunk(const QkvArgs& args, void* shared) {
-  const Chunk<HeadDim> chunk(args, gridDim.x - 1 - blockIdx.x);
+  const Chunk<HeadDim> chunk(args, args.end_chunk - 1 - blockIdx.x);
+  if (chunk.part == QkvArgs::q && args.finds_sinks()) SinkSearch<HeadDim>(args, chunk).store();
   if (chunk.tokens == 0) {
     Recipe<HeadDim>(args, chunk).store_scale(args, chunk);
   } else if (chunk.part == QkvArgs::v) {
     write_transposed(args, chunk, static_cast<uint2*>(shared));
   } else {
-    RowWriter<HeadDim>(args, chunk).write(static_cast<float*>(shared));
+    RowWriter<HeadDim>(args, chunk)
+        .write(*static_cast<typename RowWriter<HeadDim>::Vectors*>(shared));
   }
 }
 
