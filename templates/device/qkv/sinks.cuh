@@ -26,25 +26,37 @@ class SinkSearch {
     return sum * rsqrtf(HeadDim) / float(args_.group_heads);
   }
 
-  /// By a whole warp of K's chunk. Of equal keys the first wins, whichever CTA comes first.
-  WARPKILN_DEVICE void offer(u32 token, float logit) const {
-    const u32 key = chunk_.offset + token;
-    const u32 bits = bit_cast<u32>(key == 0 ? logit + first_key_lead : logit);
-    const u32 rank = token >= chunk_.tokens ? 0 : bits ^ (int(bits) < 0 ? ~0U : 1U << 31);
-    const u32 top = __reduce_max_sync(all_lanes, rank);
-    const u32 first = __reduce_min_sync(all_lanes, rank == top ? key : ~0U);
-    if (lane_index() == 0 && top > 0) atomicMax(&best_, u64{top} << 32 | ~first);
+  /// By one warp of K's chunk. Of equal keys the first wins, whichever CTA comes first.
+  WARPKILN_DEVICE void offer(const float* logits) const {
+    u64 own = 0;
+    for (u32 token = lane_index(); token < chunk_.tokens; token += warp_size) {
+      const u32 key = chunk_.offset + token;
+      const u32 bits = bit_cast<u32>(logits[token] + (key == 0 ? first_key_lead : 0));
+      const u32 rank = bits ^ (int(bits) < 0 ? ~0U : 1U << 31);
+      own = max(own, u64{rank} << 32 | ~key);
+    }
+    // Not by redux, whose result CUDA 12.4 loses on its way into 64 bits.
+#pragma unroll
+    for (int distance = warp_size / 2; distance > 0; distance /= 2)
+      own = max(own, __shfl_xor_sync(all_lanes, own, distance));
+    if (lane_index() == 0) atomicMax(&best_, own);
   }
 
   /// For Q's chunk, once all keys are offered. -1 if there is none.
   WARPKILN_DEVICE int sink() const { return int(~u32(best_)); }
 
-  /// Of the sink's row in K or V.
+  /// A channel of the sink's row in K or V. The first key's is loaded while the sink is looked up.
   WARPKILN_DEVICE u16 bf16_of(u32 part, u32 channel) const {
-    if (sink() < 0) return 0;
-    const u32 token = span_of(args_.parts[part].tokens, chunk_.sequence).first + sink();
-    return row_at<u16>(args_.parts[part].input, chunk_.sequence, token,
-                       chunk_.kv_head(args_))[channel];
+    const Span keys = span_of(args_.parts[part].tokens, chunk_.sequence);
+    if (keys.length == 0) return 0;
+    const HeadRows& input = args_.parts[part].input;
+    const auto load = [&](u32 key) {
+      const u16* row = row_at<u16>(input, chunk_.sequence, keys.first + key, chunk_.kv_head(args_));
+      return u32(load_global<Coherence::settled>(reinterpret_cast<const int*>(row) + channel / 2));
+    };
+    const int key = sink();
+    const u32 of_first = load(0);
+    return (key <= 0 ? of_first : load(key)) >> channel % 2 * 16;
   }
 
   /// By the whole CTA of Q's chunk.

@@ -6,28 +6,20 @@
 
 namespace warpkiln::device {
 
-/// How one chunk becomes codes. A whole warp constructs it.
+/// The first chunk that has this scale also stores it. The CTA's whole last warp must call this.
 template <u32 HeadDim>
-struct Recipe {
-  u32 kv_head;
-  bool rotates;
-  float scale;
-
-  WARPKILN_DEVICE Recipe(const QkvArgs& args, const Chunk<HeadDim>& chunk)
-      : kv_head(chunk.kv_head(args)), rotates(args.rotates && chunk.part != QkvArgs::v) {
-    const HeadBounds own = bounds_of(args, chunk.part, chunk.sequence, kv_head);
-    scale = group_scale<"fp32">(rotates ? own.rotated : own.plain);
-  }
-
-  /// By one thread of the first chunk that has this scale.
-  WARPKILN_DEVICE void store_scale(const QkvArgs& args, const Chunk<HeadDim>& chunk) const {
-    const bool is_first = args.is_per_tensor
-                              ? chunk.sequence == 0 && chunk.head == 0
-                              : chunk.part != QkvArgs::q || chunk.head % args.group_heads == 0;
-    if (is_first && chunk.offset == 0 && threadIdx.x == 0)
-      *row_at<float>(args.parts[chunk.part].scales, chunk.sequence, 0, kv_head) = scale;
-  }
-};
+WARPKILN_DEVICE float settle_scale(const QkvArgs& args, const Chunk<HeadDim>& chunk) {
+  const u32 kv_head = chunk.kv_head(args);
+  const HeadBounds bounds = bounds_of(args, chunk.part, chunk.sequence, kv_head);
+  const float scale =
+      group_scale<"fp32">(args.rotates && chunk.part != QkvArgs::v ? bounds.rotated : bounds.plain);
+  const bool is_first = args.is_per_tensor
+                            ? chunk.sequence == 0 && chunk.head == 0
+                            : chunk.part != QkvArgs::q || chunk.head % args.group_heads == 0;
+  if (is_first && chunk.offset == 0 && threadIdx.x == qkv_threads - 1)
+    *row_at<float>(args.parts[chunk.part].scales, chunk.sequence, 0, kv_head) = scale;
+  return scale;
+}
 
 enum : u32 { row_lanes = 4 };
 
@@ -62,42 +54,53 @@ WARPKILN_DEVICE void rotate(float (&values)[Count]) {
 template <u32 HeadDim>
 class RowWriter {
  public:
-  /// In shared memory.
-  struct Vectors {
+  struct Shared {
     float key_centre[HeadDim];
-    float centre[HeadDim];  ///< That for K, and 0 for Q.
-    float probe[HeadDim];   ///< For K the mean query, and for Q the centred sink.
+    float centre[HeadDim];                   ///< That for K, and 0 for Q.
+    float probe[HeadDim];                    ///< For K the mean query, and for Q the centred sink.
+    float logits[Chunk<HeadDim>::capacity];  ///< Of the keys, for the mean query.
+    float scale;
   };
 
   WARPKILN_DEVICE RowWriter(const QkvArgs& args, const Chunk<HeadDim>& chunk)
       : args_(args), chunk_(chunk) {}
 
-  WARPKILN_DEVICE void write(Vectors& vectors) const {
+  WARPKILN_DEVICE void write(Shared& shared) const {
     u32 pairs[thread_pieces][4];
 #pragma unroll
     for (u32 i = 0; i < thread_pieces; ++i)
       chunk_.load(pairs[i], args_, token_of(i / pieces), piece_of(i % pieces));
-    const Recipe<HeadDim> recipe(args_, chunk_);
-    recipe.store_scale(args_, chunk_);
-    if (threadIdx.x < HeadDim) load_channel(vectors, threadIdx.x);
+    // Each of these loads takes as long as the rows' do, so different warps wait for them.
+    if (warp_index() == qkv_threads / warp_size - 1) {
+      const float scale = settle_scale(args_, chunk_);
+      if (lane_index() == 0) shared.scale = scale;
+    } else if (threadIdx.x < channel_threads) {
+#pragma unroll
+      for (u32 first = 0; first < HeadDim; first += channel_threads)
+        load_channel(shared, first + threadIdx.x);
+    }
     __syncthreads();
 #pragma unroll 1
     for (u32 row = 0; row < rows; ++row) {
       float values[count];
-      for_each_channel(vectors.centre, [&](u32 i, float centre) {
+      for_each_channel(shared.centre, [&](u32 i, float centre) {
         const u32 pair = pairs[i / piece_values][i / 2 % 4];
         values[i] = (i % 2 == 0 ? first_of(pair) : second_of(pair)) - centre;
       });
-      write_row(values, token_of(row), recipe, vectors);
+      write_row(values, token_of(row), shared);
       // The rows move up, as registers have no run-time index.
 #pragma unroll
       for (u32 i = 4 * pieces; i < 4 * thread_pieces; ++i)
         pairs[i / 4 - pieces][i % 4] = pairs[i / 4][i % 4];
     }
+    if (chunk_.part != QkvArgs::k || !args_.finds_sinks()) return;
+    __syncthreads();
+    if (threadIdx.x < warp_size) SinkSearch<HeadDim>(args_, chunk_).offer(shared.logits);
   }
 
  private:
   enum : u32 {
+    channel_threads = HeadDim < 128 ? HeadDim : 128,
     count = HeadDim / row_lanes,
     pieces = count / piece_values,
     rows = u32{thread_pieces} / pieces
@@ -131,36 +134,35 @@ class RowWriter {
                            chunk_.head);
   }
 
-  WARPKILN_DEVICE void load_channel(Vectors& vectors, u32 channel) const {
+  WARPKILN_DEVICE void load_channel(Shared& shared, u32 channel) const {
     const u64 key_head = u64{chunk_.sequence} * args_.all_heads() +
                          args_.parts[QkvArgs::k].first_head + chunk_.kv_head(args_);
     const float centre = args_.centers_keys ? args_.means[key_head * HeadDim + channel] : 0;
     if (args_.finds_sinks()) {
       const SinkSearch<HeadDim> search(args_, chunk_);
-      vectors.probe[channel] = chunk_.part == QkvArgs::k
-                                   ? search.mean_query(channel)
-                                   : first_of(search.bf16_of(QkvArgs::k, channel)) - centre;
+      shared.probe[channel] = chunk_.part == QkvArgs::k
+                                  ? search.mean_query(channel)
+                                  : first_of(search.bf16_of(QkvArgs::k, channel)) - centre;
     }
-    vectors.key_centre[channel] = centre;
-    vectors.centre[channel] = chunk_.part == QkvArgs::k ? centre : 0;
+    shared.key_centre[channel] = centre;
+    shared.centre[channel] = chunk_.part == QkvArgs::k ? centre : 0;
   }
 
-  WARPKILN_DEVICE void write_row(float (&values)[count], u32 token, const Recipe<HeadDim>& recipe,
-                                 const Vectors& vectors) const {
+  WARPKILN_DEVICE void write_row(float (&values)[count], u32 token, Shared& shared) const {
     const bool is_query = chunk_.part == QkvArgs::q;
     if (args_.finds_sinks()) {
-      const float score = product(values, vectors.probe);
-      is_query ? store(args_.sinks.scores, token, score)
-               : SinkSearch<HeadDim>(args_, chunk_).offer(token, score);
+      const float score = product(values, shared.probe);
+      if (is_query) store(args_.sinks.scores, token, score);
+      if (threadIdx.x % row_lanes == 0) shared.logits[token] = score;
     }
     if (is_query && args_.score_offsets.data != nullptr)
-      store(args_.score_offsets, token, product(values, vectors.key_centre));
+      store(args_.score_offsets, token, product(values, shared.key_centre));
     u32 codes[count / 4];
-    if (recipe.rotates) {
+    if (args_.rotates) {
       rotate(values);
-      to_codes<false>(values, recipe.scale * sqrtf(HeadDim), codes);
+      to_codes<false>(values, shared.scale * sqrtf(HeadDim), codes);
     } else {
-      to_codes<true>(values, recipe.scale, codes);
+      to_codes<true>(values, shared.scale, codes);
     }
     store(codes, token);
   }
@@ -211,8 +213,7 @@ WARPKILN_DEVICE void write_transposed(const QkvArgs& args, const Chunk<HeadDim>&
         args.is_v_permuted ? column / key_run * key_run + permuted_key(column % key_run) : column;
     chunk.load(pairs[i], args, keys[i], piece);
   }
-  const Recipe<HeadDim> recipe(args, chunk);
-  recipe.store_scale(args, chunk);
+  const float scale = settle_scale(args, chunk);
 #pragma unroll
   for (u32 channel = 0; channel < piece_values; ++channel) {
     float values[thread_pieces];
@@ -222,7 +223,7 @@ WARPKILN_DEVICE void write_transposed(const QkvArgs& args, const Chunk<HeadDim>&
       values[i] = channel % 2 == 0 ? first_of(pair) : second_of(pair);
     }
     u32 codes[2];
-    to_codes<true>(values, recipe.scale, codes);
+    to_codes<true>(values, scale, codes);
     place_of(piece * piece_values + channel, own_group) = {codes[0], codes[1]};
   }
   __syncthreads();
@@ -247,12 +248,12 @@ WARPKILN_DEVICE void write_chunk(const QkvArgs& args, void* shared) {
   const Chunk<HeadDim> chunk(args, args.end_chunk - 1 - blockIdx.x);
   if (chunk.part == QkvArgs::q && args.finds_sinks()) SinkSearch<HeadDim>(args, chunk).store();
   if (chunk.tokens == 0) {
-    Recipe<HeadDim>(args, chunk).store_scale(args, chunk);
+    settle_scale(args, chunk);
   } else if (chunk.part == QkvArgs::v) {
     write_transposed(args, chunk, static_cast<uint2*>(shared));
   } else {
     RowWriter<HeadDim>(args, chunk)
-        .write(*static_cast<typename RowWriter<HeadDim>::Vectors*>(shared));
+        .write(*static_cast<typename RowWriter<HeadDim>::Shared*>(shared));
   }
 }
 
