@@ -36,7 +36,7 @@ WARPKILN_DEVICE void load(const AttentionKernelArgs& args, Stages& stages, u32 w
   }
 }
 
-extern "C" __global__ void __launch_bounds__(warps* warp_size, 1)
+extern "C" __global__ void __launch_bounds__(u32{warps} * warp_size, 1)
     attention(const __grid_constant__ AttentionKernelArgs args) {
   if (args.only_zeroes_tickets) {
     let_next_kernel_start();

@@ -8,9 +8,6 @@
 namespace warpkiln {
 namespace {
 
-/// With more, a thread's share of a row no longer fits in its registers.
-int most_ctas(const Parameters& parameters) { return int_of(parameters, "HEAD_DIM") > 128 ? 2 : 3; }
-
 std::int64_t chunk_tokens(const AttentionExtent& extent) {
   return device::QkvTiling::chunk_values / extent.head_dim;
 }
@@ -26,14 +23,8 @@ KernelDeclaration declare_quantize_qkv() {
           .schema = {.owner = "quantize_qkv",
                      .parameters = {head_dim_parameter(),
                                     {"CTAS_PER_SM",
-                                     "the CTAs that share an SM's registers",
-                                     Domain::integers(2, 3),
-                                     {"3, or 2 where HEAD_DIM is 256", most_ctas}}},
-                     .constraints = {{"HEAD_DIM=256 needs CTAS_PER_SM=2",
-                                      [](const Parameters& parameters) {
-                                        return int_of(parameters, "CTAS_PER_SM") <=
-                                               most_ctas(parameters);
-                                      }}}},
+                                     "the CTAs that share an SM's registers; 4 would spill",
+                                     Domain::integers(2, 3), Default::fixed(3)}}},
           .space = {{"CTAS_PER_SM", {2, 3}}},
           .revision = 1};
 }

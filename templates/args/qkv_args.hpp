@@ -12,10 +12,17 @@ struct QkvTiling {
   };
 };
 
+/// They take a row's pieces of 8 values in turn.
+WARPKILN_HOST_DEVICE constexpr unsigned lanes_of_row(unsigned head_dim) {
+  return head_dim > 128 ? 8 : 4;
+}
+
 /// Q and K are rotated by these signs and then Sylvester's Hadamard matrix. The signs keep a row of
-/// equal values from ending up in one channel, and are the same for the four lanes of a row.
-WARPKILN_HOST_DEVICE constexpr bool is_negated_before_rotation(unsigned channel) {
-  return (0x9e3779b97f4a7c15ULL >> (channel / 32 * 8 + channel % 8) & 1) != 0;
+/// equal values from ending up in one channel, and are the same in each lane of a row.
+WARPKILN_HOST_DEVICE constexpr bool is_negated_before_rotation(unsigned head_dim,
+                                                               unsigned channel) {
+  return (0x9e3779b97f4a7c15ULL >> (channel / 8 / lanes_of_row(head_dim) * 8 + channel % 8) & 1) !=
+         0;
 }
 
 /// What is known of one channel of a head, over some tokens.

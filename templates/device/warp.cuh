@@ -74,13 +74,18 @@ WARPKILN_DEVICE float max_over_lanes(float value) {
   return value;
 }
 
-template <typename Number>
-WARPKILN_DEVICE Number sum_over_warp(Number value) {
+template <u32 Lanes, typename Number>
+WARPKILN_DEVICE Number sum_over_lanes(Number value) {
 #pragma unroll
-  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+  for (int distance = Lanes / 2; distance > 0; distance /= 2) {
     value += __shfl_xor_sync(all_lanes, value, distance);
   }
   return value;
+}
+
+template <typename Number>
+WARPKILN_DEVICE Number sum_over_warp(Number value) {
+  return sum_over_lanes<warp_size>(value);
 }
 
 /// The sum over a CTA of `Warps` warps, which must call this together. Two calls need a barrier

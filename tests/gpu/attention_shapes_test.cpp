@@ -76,7 +76,7 @@ TEST_CASE("rows of attention without keys are 0 with a log-sum-exp of minus infi
       check_attention({.queries = {4, 3}, .keys = {2, 0}, .is_packed = true, .is_causal = true});
   for (std::size_t row = 0; row < 7; ++row) {
     const bool has_keys = row == 2 || row == 3;
-    const auto first = result.out.begin() + static_cast<int>(row) * 128;
+    const auto first = result.out.begin() + static_cast<std::ptrdiff_t>(row) * 128;
     CHECK((std::count(first, first + 128, 0.0F) == 128) != has_keys);
     CHECK((result.lse[row] == -HUGE_VALF) != has_keys);
   }

@@ -188,7 +188,7 @@ TEST_CASE("the default recipe takes biased keys and outlying channels") {
 
 TEST_CASE("huge logits give the value of the best key") {
   const AttentionTrial trial = attend_edited(128, 300, [](HostQkv& values) {
-    for (std::size_t i = 0; i < values[of_k].size(); ++i) values[of_k][i] *= 300;
+    for (float& value : values[of_k]) value *= 300;
     std::copy_n(values[of_k].begin(), values[of_q].size(), values[of_q].begin());
   });
   CHECK(trial.result().lse.front() > 500000);

@@ -40,7 +40,7 @@ std::vector<double> rotated(const std::vector<double>& row) {
   for (unsigned i = 0; i < row.size(); ++i) {
     for (unsigned j = 0; j < row.size(); ++j) {
       const bool is_negative =
-          (std::popcount(i & j) % 2 == 1) != device::is_negated_before_rotation(j);
+          (std::popcount(i & j) % 2 == 1) != device::is_negated_before_rotation(row.size(), j);
       result[i] += (is_negative ? -factor : factor) * row[j];
     }
   }

@@ -141,7 +141,7 @@ def quantize_qkv(
         raise InvalidArgument("quantize_qkv: out must be an Fp8Qkv")
     if workspace is None and not is_compiling():
         workspace = _new_workspace(quantize_qkv_workspace_bytes, inputs)
-    results = _flattened("quantize_qkv", "out.", *out[:3], out.score_offsets, out.sinks)
+    results = _flattened("quantize_qkv", "out.", out.q, out.k, out.v, out.score_offsets, out.sinks)
     variant = ("quantize_qkv", out.v_layout)
     call("quantize_qkv", variant, *inputs, *results, workspace, center_keys, rotate, pdl)
     return out

@@ -172,7 +172,8 @@ class ValueLoader {
     }
     stages_.last_values.wait(trimmed_tiles_++ % 2);
 #pragma unroll 2
-    for (u32 row = lane_index() / row_runs; row < Shape.head_dim; row += warp_size / row_runs) {
+    for (u32 row = lane_index() / row_runs; row < Shape.head_dim;
+         row += u32{warp_size} / row_runs) {
       auto& codes = reinterpret_cast<ulonglong2*>(tile[row])[run ^ row % row_runs];
       const ulonglong2 loaded = codes;
       codes = {loaded.x & kept[0], loaded.y & kept[1]};

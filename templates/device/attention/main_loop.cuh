@@ -41,7 +41,7 @@ class Attender {
   using Sums = WeightedSums<Shape.head_dim>;
 
   enum : u32 {
-    row_units = box_bytes / matrix_address_unit,
+    row_units = u32{box_bytes} / matrix_address_unit,
     /// The columns of P V that the registers have room for.
     part_columns = Shape.strips > 2       ? 64
                    : Shape.head_dim < 128 ? Shape.head_dim
@@ -111,8 +111,10 @@ class Attender {
     const u32 lane = fresh_lane_index();
     if (first_key == 0 && from_first_lane(strip.sink == 0 && strip.whole_tiles > 0)) {
       // The usual sink, for a thirtieth of the work.
-      for (u32 h = 0; h < 2; ++h)
-        scores.values[2 * h] = lane % 4 == 0 ? -infinity() : scores.values[2 * h];
+      for (u32 h = 0; h < 2; ++h) {
+        float& score = scores.values[place_of(h, 0)];
+        score = lane % 4 == 0 ? -infinity() : score;
+      }
       return;
     }
     const int seen = strip.first_row_keys + int(first_row() + lane / 4);

@@ -84,7 +84,7 @@ class OutputWriter {
   WARPKILN_DEVICE void copy_out(u16* out, u32 lane_row) const {
     const u32 piece = lane_ % row_pieces;
 #pragma unroll
-    for (u32 row = 0; row < warp_rows; row += warp_size / row_pieces) {
+    for (u32 row = 0; row < warp_rows; row += u32{warp_size} / row_pieces) {
       const uint4 words = *static_cast<const uint4*>(piece_at(row + lane_row, piece));
       if (first_row_ + row + lane_row < rows_)
         *reinterpret_cast<uint4*>(out + row * args_.out.token_stride + piece * piece_columns) =

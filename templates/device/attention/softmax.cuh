@@ -8,7 +8,7 @@ namespace warpkiln::device {
 
 /// A thread's share of P for one tile.
 struct Weights {
-  Factors steps[tile_keys / step_values];
+  Factors steps[u32{tile_keys} / step_values];
 };
 
 /// Of a thread's values in row h, the j-th.
@@ -46,7 +46,7 @@ WARPKILN_DEVICE void choose_scores(const Fragment& scores, float (&chosen)[2]) {
       Bits& chain = chains[j / 2 % 2];
       chain = choose(choose(chain, bits(j)), bits(j + 1));
     }
-    float own = bit_cast<float>(choose(chains[0], chains[1]));
+    auto own = bit_cast<float>(choose(chains[0], chains[1]));
     own = max_or_nan(own, __shfl_xor_sync(all_lanes, own, 1));
     chosen[h] = max_or_nan(own, __shfl_xor_sync(all_lanes, own, 2));
   }
@@ -58,7 +58,9 @@ WARPKILN_DEVICE void choose_scores(const Fragment& scores, float (&chosen)[2]) {
 /// in the order of their bits, and negative ones in the reverse order.
 WARPKILN_DEVICE void find_largest(const Fragment& scores, float (&largest)[2]) {
   choose_scores<int, true>(scores, largest);
-  if (__all_sync(all_lanes, (bit_cast<int>(largest[0]) | bit_cast<int>(largest[1])) >= 0)) return;
+  const bool are_right =
+      __all_sync(all_lanes, (bit_cast<int>(largest[0]) | bit_cast<int>(largest[1])) >= 0);
+  if (are_right) return;
   float if_negative[2];
   choose_scores<u32, false>(scores, if_negative);
 #pragma unroll

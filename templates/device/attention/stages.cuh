@@ -8,7 +8,7 @@ namespace warpkiln::device {
 
 enum : u32 {
   box_bytes = AttentionTiling::box_bytes,
-  warp_rows = strip_rows / warpgroup_warps,
+  warp_rows = u32{strip_rows} / warpgroup_warps,
   /// Each tile of V^T is followed by rows of ones, so that the product also sums P's rows.
   ones_rows = 8,
   /// The output columns that a warp turns around in shared memory at a time.

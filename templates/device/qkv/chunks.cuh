@@ -10,6 +10,7 @@ namespace warpkiln::device {
 enum : u32 {
   qkv_threads = QkvTiling::threads,
   piece_values = 8,
+  qkv_warps = u32{QkvTiling::threads} / warp_size,
   thread_pieces = u32{QkvTiling::chunk_values} / qkv_threads / piece_values
 };
 
@@ -55,7 +56,7 @@ struct Chunk {
         row_at<const u16>(args.parts[part].input, sequence, span.first + offset, head);
     load_global_16_bytes(pairs, first +
                                     min(token, tokens - 1) * args.parts[part].input.token_stride +
-                                    piece * piece_values);
+                                    u64{piece} * piece_values);
   }
 
  private:

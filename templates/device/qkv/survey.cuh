@@ -59,7 +59,7 @@ WARPKILN_DEVICE void survey_chunk(const QkvArgs& args, ChannelSurvey* shared) {
   }
   __syncthreads();
   if (threadIdx.x >= HeadDim) return;
-  args.surveys[u64{blockIdx.x} * HeadDim + piece * piece_values + team] =
+  args.surveys[u64{blockIdx.x} * HeadDim + (piece * piece_values + team)] =
       merged<teams>(&shared[team * qkv_threads + piece], teams, row_pieces);
 }
 
@@ -72,11 +72,11 @@ WARPKILN_DEVICE HeadBounds widest_in_warp(const HeadBounds& own) {
 }
 
 WARPKILN_DEVICE HeadBounds widest_in_cta(const HeadBounds& own) {
-  __shared__ HeadBounds of_warps[qkv_threads / warp_size];
+  __shared__ HeadBounds of_warps[qkv_warps];
   const HeadBounds of_warp = widest_in_warp(own);
   if (lane_index() == 0) of_warps[threadIdx.x / warp_size] = of_warp;
   __syncthreads();
-  return widest_in_warp(of_warps[lane_index() % (qkv_threads / warp_size)]);
+  return widest_in_warp(of_warps[lane_index() % qkv_warps]);
 }
 
 template <u32 HeadDim>
@@ -95,8 +95,8 @@ WARPKILN_DEVICE void bound_head(const QkvArgs& args, ChannelSurvey* shared) {
   const u64 first_cta =
       part.first_cta + u64{Chunk<HeadDim>::first_of(part, sequence) + team} * part.heads + head;
   shared[threadIdx.x] =
-      merged<HeadDim / 8>(&args.surveys[first_cta * HeadDim + channel],
-                          (chunks + teams - 1 - team) / teams, u64{teams} * part.heads * HeadDim);
+      merged<16>(&args.surveys[first_cta * HeadDim + channel], (chunks + teams - 1 - team) / teams,
+                 u64{teams} * part.heads * HeadDim);
   __syncthreads();
 
   const ChannelSurvey survey = merged<teams>(&shared[channel], teams, HeadDim);
@@ -107,7 +107,7 @@ WARPKILN_DEVICE void bound_head(const QkvArgs& args, ChannelSurvey* shared) {
   const float greatest = -second_of(survey.extremes) - centre;
   const float magnitude = team == 0 ? fmaxf(fmaxf(-least, greatest), 0) : 0;
   // FP8 is a floating format, so a bound that is ten times too high costs no precision.
-  const float rotated = sum_over_cta<qkv_threads / warp_size>(magnitude) * rsqrtf(HeadDim);
+  const float rotated = sum_over_cta<qkv_warps>(magnitude) * rsqrtf(HeadDim);
   const HeadBounds bounds = widest_in_cta({magnitude, rotated});
   if (threadIdx.x == 0) args.bounds[blockIdx.x] = bounds;
   if (team == 0) args.means[u64{blockIdx.x} * HeadDim + channel] = mean;
@@ -131,7 +131,7 @@ WARPKILN_DEVICE void pool_bounds(const QkvArgs& args) {
 WARPKILN_DEVICE HeadBounds bounds_of(const QkvArgs& args, u32 part, u32 sequence, u32 kv_head) {
   const HeadBounds* first = args.bounds + args.parts[part].first_head;
   if (args.is_per_tensor) return *first;
-  first += sequence * args.all_heads();
+  first += u64{sequence} * args.all_heads();
   if (part != QkvArgs::q) return first[kv_head];
   HeadBounds own{};
   for (u32 i = lane_index(); i < args.group_heads; i += warp_size)

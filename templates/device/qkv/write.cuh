@@ -21,14 +21,14 @@ WARPKILN_DEVICE float settle_scale(const QkvArgs& args, const Chunk<HeadDim>& ch
   return scale;
 }
 
-enum : u32 { row_lanes = 4 };
-
 /// Also makes the row sqrt(d) times as long.
-template <u32 Count>
+template <u32 HeadDim, u32 Count>
 WARPKILN_DEVICE void rotate(float (&values)[Count]) {
+  constexpr u32 row_lanes = HeadDim / Count;
 #pragma unroll
   for (u32 i = 0; i < Count; ++i) {
-    if (is_negated_before_rotation(i / piece_values * row_lanes * piece_values + i % piece_values))
+    if (is_negated_before_rotation(HeadDim,
+                                   i / piece_values * row_lanes * piece_values + i % piece_values))
       values[i] = -values[i];
   }
 #pragma unroll
@@ -50,7 +50,7 @@ WARPKILN_DEVICE void rotate(float (&values)[Count]) {
   }
 }
 
-/// Q or K. Four lanes share a row, whose pieces are dealt to them in turn.
+/// Q or K. Several lanes share a row, whose pieces are dealt to them in turn.
 template <u32 HeadDim>
 class RowWriter {
  public:
@@ -71,7 +71,7 @@ class RowWriter {
     for (u32 i = 0; i < thread_pieces; ++i)
       chunk_.load(pairs[i], args_, token_of(i / pieces), piece_of(i % pieces));
     // Each of these loads takes as long as the rows' do, so different warps wait for them.
-    if (warp_index() == qkv_threads / warp_size - 1) {
+    if (warp_index() == qkv_warps - 1) {
       const float scale = settle_scale(args_, chunk_);
       if (lane_index() == 0) shared.scale = scale;
     } else if (threadIdx.x < channel_threads) {
@@ -101,6 +101,7 @@ class RowWriter {
  private:
   enum : u32 {
     channel_threads = HeadDim < 128 ? HeadDim : 128,
+    row_lanes = lanes_of_row(HeadDim),
     count = HeadDim / row_lanes,
     pieces = count / piece_values,
     rows = u32{thread_pieces} / pieces
@@ -159,7 +160,7 @@ class RowWriter {
       store(args_.score_offsets, token, product(values, shared.key_centre));
     u32 codes[count / 4];
     if (args_.rotates) {
-      rotate(values);
+      rotate<HeadDim>(values);
       to_codes<false>(values, shared.scale * sqrtf(HeadDim), codes);
     } else {
       to_codes<true>(values, shared.scale, codes);
@@ -170,8 +171,7 @@ class RowWriter {
   static WARPKILN_DEVICE float product(const float (&row)[count], const float* vector) {
     float sum = 0;
     for_each_channel(vector, [&](u32 i, float factor) { sum = fmaf(row[i], factor, sum); });
-    sum += __shfl_xor_sync(all_lanes, sum, 1);
-    return sum + __shfl_xor_sync(all_lanes, sum, 2);
+    return sum_over_lanes<row_lanes>(sum);
   }
 
   WARPKILN_DEVICE void store(const HeadRows& tensor, u32 token, float value) const {
@@ -184,7 +184,7 @@ class RowWriter {
     u8* row = row_in<u8>(args_.parts[chunk_.part].codes, token);
 #pragma unroll
     for (u32 i = 0; i < pieces; ++i)
-      store_global_8_bytes(row + piece_of(i) * piece_values, codes[2 * i], codes[2 * i + 1]);
+      store_global_8_bytes(row + u64{piece_of(i)} * piece_values, codes[2 * i], codes[2 * i + 1]);
   }
 
   const QkvArgs& args_;
@@ -197,7 +197,7 @@ template <u32 HeadDim>
 WARPKILN_DEVICE void write_transposed(const QkvArgs& args, const Chunk<HeadDim>& chunk,
                                       uint2* shared) {
   constexpr u32 row_pieces = HeadDim / piece_values;
-  constexpr u32 row_groups = Chunk<HeadDim>::capacity / thread_pieces;
+  constexpr u32 row_groups = u32{Chunk<HeadDim>::capacity} / thread_pieces;
   constexpr u32 key_run = AttentionTiling::key_run;
   const auto place_of = [&](u32 channel, u32 group) -> uint2& {
     return shared[channel * row_groups + (group ^ channel / piece_values % row_groups)];
@@ -232,8 +232,8 @@ WARPKILN_DEVICE void write_transposed(const QkvArgs& args, const Chunk<HeadDim>&
   const u32 group = threadIdx.x % row_groups;
   if (group * thread_pieces >= round_up(chunk.tokens, key_run)) return;
   u8* out = row_at<u8>(part.codes, chunk.sequence, 0, chunk.head) +
-            first_column_of(part.tokens, chunk.span, chunk.sequence) + chunk.offset +
-            group * thread_pieces;
+            first_column_of(part.tokens, chunk.span, chunk.sequence) +
+            (chunk.offset + group * thread_pieces);
 #pragma unroll
   for (u32 first = 0; first < HeadDim; first += qkv_threads / row_groups) {
     const u32 channel = first + threadIdx.x / row_groups;
