@@ -124,10 +124,17 @@ std::optional<AttentionLaunch> plan_launch(const AttentionConfig& config,
   return launch;
 }
 
-AttentionBucket bucket_of(const AttentionConfig& config, const AttentionFp8Args& args) {
-  return AttentionBucket::of(attention_extent("attention_fp8", config.head_dim, args.qkv.q.values,
-                                              args.qkv.k.values, args.packed),
-                             args.options.causal);
+std::optional<AttentionBucket> attention_bucket(const AttentionExtent& extent,
+                                                const AttentionOptions& options) {
+  if (options.max_sms) return std::nullopt;
+  return AttentionBucket::of(extent, options.causal);
+}
+
+std::optional<AttentionBucket> bucket_of(const AttentionConfig& config,
+                                         const AttentionFp8Args& args) {
+  return attention_bucket(attention_extent("attention_fp8", config.head_dim, args.qkv.q.values,
+                                           args.qkv.k.values, args.packed),
+                          args.options);
 }
 
 }  // namespace warpkiln

@@ -26,6 +26,10 @@ std::optional<AttentionLaunch> plan_launch(const AttentionConfig& config,
                                            const Occupancy& occupancy, const AttentionFp8Args& args,
                                            std::string_view operation = "attention_fp8");
 
-AttentionBucket bucket_of(const AttentionConfig& config, const AttentionFp8Args& args);
+/// Nothing with max_sms, as records are made with the whole GPU.
+std::optional<AttentionBucket> attention_bucket(const AttentionExtent& extent,
+                                                const AttentionOptions& options);
+std::optional<AttentionBucket> bucket_of(const AttentionConfig& config,
+                                         const AttentionFp8Args& args);
 
 }  // namespace warpkiln

@@ -120,7 +120,7 @@ void AttentionHandle::operator()(const AttentionArgs& args, Stream stream) const
   const AttentionExtent extent = attention_extent(
       operation, kernels_->attend.untuned().config.head_dim, args.q, args.k, args.packed);
   const auto& [kernel, config, occupancy] =
-      kernels_->attend.in_bucket(AttentionBucket::of(extent, args.options.causal));
+      kernels_->attend.in_bucket(attention_bucket(extent, args.options));
   if (auto launches = plan_attention(config, occupancy, args)) {
     launches->quantize.start(kernels_->quantize.in_bucket(qkv_bucket(extent)).kernel, stream);
     launches->attend.start(kernel, stream);

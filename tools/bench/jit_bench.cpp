@@ -16,6 +16,7 @@
 #include "runtime/cuda/loader.hpp"
 #include "runtime/operators/quant_call.hpp"
 #include "runtime/tuning/quantile.hpp"
+#include "tools/workloads/attention_trial.hpp"
 #include "tools/workloads/fused_trial.hpp"
 #include "tools/workloads/gemm_tensors.hpp"
 #include "tools/workloads/quant_tensors.hpp"
@@ -76,14 +77,13 @@ Sample time_requests(const fs::path& cache, Origin expected) {
   return {first, median(further)};
 }
 
-/// The two kernels of the masked layer.
-Sample time_gemm_compiles(const fs::path& cache) {
+/// Of an operator of two kernels.
+Sample time_compiles(const fs::path& cache, const std::vector<BuiltinKernel>& kernels) {
   const Runtime runtime({.cache_dir = cache});
-  const std::vector<BuiltinKernel> gemms = MaskedMoe{.h = 4096, .d = 2048}.parameters();
-  const auto compile = [&](const BuiltinKernel& gemm) {
-    return microseconds_of([&] { runtime.warm(std::vector{gemm}, "sm_90a"); });
+  const auto compile = [&](const BuiltinKernel& kernel) {
+    return microseconds_of([&] { runtime.warm(std::vector{kernel}, "sm_90a"); });
   };
-  return {compile(gemms.front()), compile(gemms.back())};
+  return {compile(kernels.front()), compile(kernels.back())};
 }
 
 /// The host time of each call, taken in turns.
@@ -136,6 +136,21 @@ Sample time_fused_launches(const fs::path& cache) {
                     [&] { layer(more.args(), stream.get()); });
 }
 
+/// attention_fp8 and attention, on few enough tokens for the GPU to keep up.
+Sample time_attention_launches(const fs::path& cache) {
+  if (Device::current().target().name != "sm_90a") return {NAN, NAN};
+  const Runtime runtime({.cache_dir = cache});
+  const AttentionTrial trial(runtime, {.queries = {16}, .keys = {16}}, 0);
+  trial.quantize();
+  const AttentionFp8Args fp8_args = trial.fp8_args();
+  const AttentionArgs args = trial.args();
+  const auto from_fp8 = runtime.get(AttentionFp8{128, VLayout::permuted});
+  const auto from_bf16 = runtime.get(Attention{128});
+  const OwnedStream stream;
+  return time_calls([&] { from_fp8(fp8_args, stream.get()); },
+                    [&] { from_bf16(args, stream.get()); });
+}
+
 /// An operator call, and the same launch made straight through the driver.
 Sample time_launches(const fs::path& cache) {
   const SiluMulQuant shape{.d = 2048};
@@ -181,12 +196,17 @@ void run(const fs::path& scratch) {
          [&](int process) { return time_requests(cache(process), Origin::disk); });
   report({"Host time of a call", "Host time of the bare driver call"},
          [&](int process) { return time_launches(cache(process)); });
-  report({"GEMM with the activation, cold compile", "GEMM, cold compile"},
-         [&](int process) { return time_gemm_compiles(cache(process)); });
+  report({"GEMM with the activation, cold compile", "GEMM, cold compile"}, [&](int process) {
+    return time_compiles(cache(process), MaskedMoe{.h = 4096, .d = 2048}.parameters());
+  });
   report({"Host time of masked_gemm", "Host time of masked_moe"},
          [&](int process) { return time_gemm_launches(cache(process)); });
   report({"Host time of fused_moe, one token", "Host time of fused_moe"},
          [&](int process) { return time_fused_launches(cache(process)); });
+  report({"Attention, cold compile", "Its quantiser, cold compile"},
+         [&](int process) { return time_compiles(cache(process), Attention{128}.parameters()); });
+  report({"Host time of attention_fp8", "Host time of attention"},
+         [&](int process) { return time_attention_launches(cache(process)); });
 }
 
 }  // namespace
