@@ -16,6 +16,9 @@
 
 #include <__clang_cuda_builtin_vars.h>
 
+struct float2 {
+  float x, y;
+};
 struct uint2 {
   unsigned x, y;
 };

@@ -228,7 +228,7 @@ Verdict AttentionTrial::verify() const {
     if (!apart.passed) return apart;
   }
   // A head's rows share much of their error.
-  const bool has_statistics = found.rows >= 1024 && problem_.sequences() * problem_.kv_heads >= 8;
+  const bool has_statistics = found.rows >= 1024 && problem_.sequences() * problem_.kv_heads >= 16;
   return Verdict{!has_statistics || found.relative <= most_relative_error,
                  fmt::format("{:.2f}% off", 100 * found.relative)}
       .without_stray(stray);

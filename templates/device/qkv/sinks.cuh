@@ -15,15 +15,19 @@ class SinkSearch {
         best_(args.best_keys[chunk.sequence * args.parts[QkvArgs::k].heads + chunk.kv_head(args)]) {
   }
 
-  /// One channel of the mean query, scaled so that its product with a key is a logit.
-  WARPKILN_DEVICE float mean_query(u32 channel) const {
+  /// Two channels of the mean query, scaled so that its product with a key is a logit.
+  WARPKILN_DEVICE float2 mean_query(u32 pair) const {
     const u64 first_head =
-        u64{chunk_.sequence} * args_.all_heads() + chunk_.head * args_.group_heads;
-    float sum = 0;
+        u64{chunk_.sequence} * args_.all_heads() + u64{chunk_.head} * args_.group_heads;
+    float2 sum{};
 #pragma unroll 4
-    for (u32 i = 0; i < args_.group_heads; ++i)
-      sum += args_.means[(first_head + i) * HeadDim + channel];
-    return sum * rsqrtf(HeadDim) / float(args_.group_heads);
+    for (u32 i = 0; i < args_.group_heads; ++i) {
+      const float2 mean =
+          reinterpret_cast<const float2*>(&args_.means[(first_head + i) * HeadDim])[pair];
+      sum = {sum.x + mean.x, sum.y + mean.y};
+    }
+    const float factor = rsqrtf(HeadDim) / float(args_.group_heads);
+    return {sum.x * factor, sum.y * factor};
   }
 
   /// By one warp of K's chunk. Of equal keys the first wins, whichever CTA comes first.
@@ -45,27 +49,29 @@ class SinkSearch {
   /// For Q's chunk, once all keys are offered. -1 if there is none.
   WARPKILN_DEVICE int sink() const { return int(~u32(best_)); }
 
-  /// A channel of the sink's row in K or V. The first key's is loaded while the sink is looked up.
-  WARPKILN_DEVICE u16 bf16_of(u32 part, u32 channel) const {
+  /// Two channels of the sink's row in K or V. The first key's are loaded while the sink is looked
+  /// up.
+  WARPKILN_DEVICE u32 bf16_pair_of(u32 part, u32 pair) const {
     const Span keys = span_of(args_.parts[part].tokens, chunk_.sequence);
     if (keys.length == 0) return 0;
     const HeadRows& input = args_.parts[part].input;
     const auto load = [&](u32 key) {
       const u16* row = row_at<u16>(input, chunk_.sequence, keys.first + key, chunk_.kv_head(args_));
-      return u32(load_global<Coherence::settled>(reinterpret_cast<const int*>(row) + channel / 2));
+      return u32(load_global<Coherence::settled>(reinterpret_cast<const int*>(row) + pair));
     };
     const int key = sink();
     const u32 of_first = load(0);
-    return (key <= 0 ? of_first : load(key)) >> channel % 2 * 16;
+    return key <= 0 ? of_first : load(key);
   }
 
   /// By the whole CTA of Q's chunk.
   WARPKILN_DEVICE void store() const {
-    if (chunk_.offset != 0 || chunk_.head % args_.group_heads != 0 || threadIdx.x >= HeadDim)
+    if (chunk_.offset != 0 || chunk_.head % args_.group_heads != 0 || threadIdx.x >= HeadDim / 2)
       return;
     const u32 kv_head = chunk_.kv_head(args_);
-    row_at<u16>(args_.sinks.values, chunk_.sequence, 0, kv_head)[threadIdx.x] =
-        bf16_of(QkvArgs::v, threadIdx.x);
+    reinterpret_cast<u32*>(
+        row_at<u16>(args_.sinks.values, chunk_.sequence, 0, kv_head))[threadIdx.x] =
+        bf16_pair_of(QkvArgs::v, threadIdx.x);
     if (threadIdx.x == 0) *row_at<int>(args_.sinks.keys, chunk_.sequence, 0, kv_head) = sink();
   }
 

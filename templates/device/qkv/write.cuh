@@ -55,9 +55,9 @@ template <u32 HeadDim>
 class RowWriter {
  public:
   struct Shared {
-    float key_centre[HeadDim];
-    float centre[HeadDim];                   ///< That for K, and 0 for Q.
-    float probe[HeadDim];                    ///< For K the mean query, and for Q the centred sink.
+    float2 key_centre[HeadDim / 2];
+    float2 centre[HeadDim / 2];              ///< That for K, and 0 for Q.
+    float2 probe[HeadDim / 2];               ///< For K the mean query, and for Q the centred sink.
     float logits[Chunk<HeadDim>::capacity];  ///< Of the keys, for the mean query.
     float scale;
   };
@@ -74,10 +74,8 @@ class RowWriter {
     if (warp_index() == qkv_warps - 1) {
       const float scale = settle_scale(args_, chunk_);
       if (lane_index() == 0) shared.scale = scale;
-    } else if (threadIdx.x < channel_threads) {
-#pragma unroll
-      for (u32 first = 0; first < HeadDim; first += channel_threads)
-        load_channel(shared, first + threadIdx.x);
+    } else if (threadIdx.x < HeadDim / 2) {
+      load_vectors(shared, threadIdx.x);
     }
     __syncthreads();
 #pragma unroll 1
@@ -100,7 +98,7 @@ class RowWriter {
 
  private:
   enum : u32 {
-    channel_threads = HeadDim < 128 ? HeadDim : 128,
+
     row_lanes = lanes_of_row(HeadDim),
     count = HeadDim / row_lanes,
     pieces = count / piece_values,
@@ -115,14 +113,14 @@ class RowWriter {
   /// Calls use(i, the vector's value in the channel of the thread's value i). The loads are
   /// volatile, or the compiler would keep whole vectors in registers.
   template <typename Use>
-  static WARPKILN_DEVICE void for_each_channel(const float* vector, Use use) {
+  static WARPKILN_DEVICE void for_each_channel(const float2* vector, Use use) {
 #pragma unroll
     for (u32 i = 0; i < count; i += 4) {
       float four[4];
       asm volatile("ld.volatile.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
                    : "=f"(four[0]), "=f"(four[1]), "=f"(four[2]), "=f"(four[3])
                    : "r"(shared_address(
-                       &vector[piece_of(i / piece_values) * piece_values + i % piece_values]))
+                       &vector[(piece_of(i / piece_values) * piece_values + i % piece_values) / 2]))
                    : "memory");
 #pragma unroll
       for (u32 j = 0; j < 4; ++j) use(i + j, four[j]);
@@ -135,18 +133,22 @@ class RowWriter {
                            chunk_.head);
   }
 
-  WARPKILN_DEVICE void load_channel(Shared& shared, u32 channel) const {
+  /// Two channels of each.
+  WARPKILN_DEVICE void load_vectors(Shared& shared, u32 pair) const {
     const u64 key_head = u64{chunk_.sequence} * args_.all_heads() +
                          args_.parts[QkvArgs::k].first_head + chunk_.kv_head(args_);
-    const float centre = args_.centers_keys ? args_.means[key_head * HeadDim + channel] : 0;
-    if (args_.finds_sinks()) {
-      const SinkSearch<HeadDim> search(args_, chunk_);
-      shared.probe[channel] = chunk_.part == QkvArgs::k
-                                  ? search.mean_query(channel)
-                                  : first_of(search.bf16_of(QkvArgs::k, channel)) - centre;
+    const float2 centre =
+        args_.centers_keys ? reinterpret_cast<const float2*>(&args_.means[key_head * HeadDim])[pair]
+                           : float2{};
+    const SinkSearch<HeadDim> search(args_, chunk_);
+    if (args_.finds_sinks() && chunk_.part == QkvArgs::k) {
+      shared.probe[pair] = search.mean_query(pair);
+    } else if (args_.finds_sinks()) {
+      const u32 sink = search.bf16_pair_of(QkvArgs::k, pair);
+      shared.probe[pair] = {first_of(sink) - centre.x, second_of(sink) - centre.y};
     }
-    shared.key_centre[channel] = centre;
-    shared.centre[channel] = chunk_.part == QkvArgs::k ? centre : 0;
+    shared.key_centre[pair] = centre;
+    shared.centre[pair] = chunk_.part == QkvArgs::k ? centre : float2{};
   }
 
   WARPKILN_DEVICE void write_row(float (&values)[count], u32 token, Shared& shared) const {
@@ -168,7 +170,7 @@ class RowWriter {
     store(codes, token);
   }
 
-  static WARPKILN_DEVICE float product(const float (&row)[count], const float* vector) {
+  static WARPKILN_DEVICE float product(const float (&row)[count], const float2* vector) {
     float sum = 0;
     for_each_channel(vector, [&](u32 i, float factor) { sum = fmaf(row[i], factor, sum); });
     return sum_over_lanes<row_lanes>(sum);
