@@ -51,7 +51,7 @@ std::vector<std::string> rules_of(const KernelDeclaration& kernel) {
 }
 
 Json kernel_json(const KernelDeclaration& kernel) {
-  const std::vector<const Workload*> operators = find_workloads(kernel.name());
+  const std::vector<const Workload*> operators = workloads_of_kernel(kernel.name());
   Json axes = Json::object();
   for (const Workload* workload : operators) {
     axes[workload->name()] = specs_json(workload->schema.parameters, workload->schema.resolve({}));
@@ -72,7 +72,7 @@ void print_kernel(const KernelDeclaration& kernel, std::string_view asked) {
   print_specs(kernel.schema.parameters);
   for (const std::string& rule : rules_of(kernel)) fmt::print("  {}.\n", rule);
   if (asked.empty()) {
-    for (const Workload* workload : find_workloads(kernel.name())) {
+    for (const Workload* workload : workloads_of_kernel(kernel.name())) {
       if (workload->name() != kernel.name()) fmt::print("  Operator: {}.\n", workload->name());
     }
     return fmt::print("\n");

@@ -36,10 +36,9 @@ const Workload* find_operator_of_other_kernel(std::string_view name) {
   return nullptr;
 }
 
-std::vector<const Workload*> find_workloads(std::string_view name) {
+std::vector<const Workload*> workloads_of_kernel(std::string_view name) {
   std::vector<const Workload*> found;
   for (const Workload& workload : workloads()) {
-    if (workload.name() == name) return {&workload};
     if (workload.kernel == name) found.push_back(&workload);
   }
   if (!found.empty()) return found;
@@ -48,7 +47,16 @@ std::vector<const Workload*> find_workloads(std::string_view name) {
       if (kernel.name == name) return {&workload};
     }
   }
-  return {&find_workload(name)};
+  return {};
+}
+
+std::vector<const Workload*> find_workloads(std::string_view name) {
+  for (const Workload& workload : workloads()) {
+    if (workload.name() == name) return {&workload};
+  }
+  std::vector<const Workload*> found = workloads_of_kernel(name);
+  if (found.empty()) found.push_back(&find_workload(name));
+  return found;
 }
 
 }  // namespace warpkiln::tools

@@ -68,7 +68,10 @@ const std::vector<Workload>& workloads();
 
 const Workload& find_workload(std::string_view name);
 
-/// The operator of that name, else those that tune the kernel of that name, else one that runs it.
+/// Those that tune it, else one that runs it.
+std::vector<const Workload*> workloads_of_kernel(std::string_view name);
+
+/// The operator of that name, else those of the kernel of that name.
 std::vector<const Workload*> find_workloads(std::string_view name);
 
 /// Null unless the name is that of an operator, such as masked_moe, whose kernel has another.
