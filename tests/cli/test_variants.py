@@ -77,7 +77,11 @@ def test_the_routed_variants(cli):
 def test_the_attention_variants(cli):
     sweeps = (["HEAD_DIM=64,128,256", "V_LAYOUT=plain,permuted", "BLOCK_SIZE_M=128,192"],)
     assert compile_without_spills(cli, "attention", "sm_90a", *sweeps) == 10
-    assert compile_without_spills(cli, "quantize_qkv", "sm_90a", ["HEAD_DIM=64,128,256"]) == 3
+    assert compile_without_spills(cli, "quantize_qkv", "sm_90a", ["HEAD_DIM=64,256"]) == 2
+
+
+def test_the_quantiser_of_attention(cli, target):
+    assert compile_without_spills(cli, "quantize_qkv", target, ["CTAS_PER_SM=2,3"]) == 2
 
 
 @pytest.mark.parametrize("other", ["sm_89", "sm_100a", "sm_120"])

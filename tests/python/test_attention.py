@@ -78,7 +78,10 @@ def test_a_callers_own_fp8_with_nan_past_the_end(wk, torch):
     expected, _ = attention(torch, *(x.float() * s for x, s in zip(codes, scales, strict=True)))
     for values in (transposed, transposed[..., :203]):
         out = wk.attention_fp8(
-            (codes[0], scales[0]), (codes[1], scales[1].expand(2, 4)), (values, scales[2][None])
+            (codes[0], scales[0]),
+            (codes[1], scales[1].expand(2, 4)),
+            (values, scales[2][None]),
+            "plain",
         )
         assert error(out, expected) < 0.033
 
@@ -133,8 +136,8 @@ def test_bad_arguments_are_refused_by_name(wk, torch):
             q[0], k[0], v[0], starts.long(), starts
         ),
         "bad v_layout": lambda: wk.attention_fp8(*qkv[:3], "sideways"),
-        "v must be a pair": lambda: wk.attention_fp8(qkv.q, qkv.k, qkv.v[0]),
-        "v has shape": lambda: wk.attention_fp8(qkv.q, qkv.k, qkv.k),
+        "v must be a pair": lambda: wk.attention_fp8(qkv.q, qkv.k, qkv.v[0], "plain"),
+        "v has shape": lambda: wk.attention_fp8(qkv.q, qkv.k, qkv.k, "plain"),
         "sinks must be": lambda: wk.attention_fp8(*qkv._replace(sinks=qkv.sinks[0])),
         "out must be an Fp8Qkv": lambda: wk.quantize_qkv(q, k, v, out=qkv[:3]),
     }.items():

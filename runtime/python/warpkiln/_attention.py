@@ -84,7 +84,7 @@ def attention_fp8(
     q: Fp8Pair,
     k: Fp8Pair,
     v: Fp8Pair,
-    v_layout: VLayout = "plain",
+    v_layout: VLayout,
     score_offsets: TensorLike | None = None,
     sinks: Sinks | None = None,
     *,
@@ -100,8 +100,8 @@ def attention_fp8(
 ) -> Any:
     """attention() from FP8, as in attention_fp8(*quantize_qkv(q, k, v)).
 
-    `v` is transposed: [B, G, d, columns]. Scales are fp32, [B, G] or a single value. `workspace` is
-    16 bytes of uint8.
+    `v` is transposed: [B, G, d, columns]. Its layout has no default, as a wrong one would go
+    unnoticed. Scales are fp32, [B, G] or a single value. `workspace` is 16 bytes of uint8.
     """
     inputs = (
         *_flattened("attention_fp8", "", q, k, v, score_offsets, sinks),
