@@ -68,13 +68,16 @@ ParameterSpec head_dim_parameter() {
   return {"HEAD_DIM", "values in a head", Domain::one_of({64, 128, 256}), Default::fixed(128)};
 }
 
+ParameterSpec v_layout_parameter() {
+  return {"V_LAYOUT", "the order of the keys in V^T", Domain::identifiers(v_layout_names),
+          Default::fixed(name_of(VLayout::permuted))};
+}
+
 KernelDeclaration declare_attention() {
   return {.summary = "softmax(Q K^T) V from FP8 to bf16, for prefill",
           .schema = {.owner = "attention",
                      .parameters = {head_dim_parameter(),
-                                    {"V_LAYOUT", "the order of the keys in V^T",
-                                     Domain::identifiers(v_layout_names),
-                                     Default::fixed(name_of(VLayout::permuted))},
+                                    v_layout_parameter(),
                                     {"BLOCK_SIZE_M",
                                      "the most queries that a CTA takes at once",
                                      Domain::one_of({128, 192}),

@@ -9,6 +9,8 @@ namespace warpkiln {
 
 ParameterSpec head_dim_parameter();
 
+ParameterSpec v_layout_parameter();
+
 /// The sizes of a call of attention or of its quantiser.
 struct AttentionExtent {
   std::int64_t sequences;

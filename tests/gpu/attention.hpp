@@ -14,11 +14,6 @@ inline std::string describe(const tools::AttentionProblem& problem) {
                      problem.is_packed, problem.is_causal, name_of(problem.v_layout));
 }
 
-inline void check_passed(const tools::Verdict& verdict) {
-  INFO(verdict.detail);
-  CHECK(verdict.passed);
-}
-
 /// Checks the quantiser, and FP8 attention on what it wrote.
 inline tools::AttentionResult check_attention(const tools::AttentionProblem& problem,
                                               const Parameters& tuning = {}) {

@@ -34,11 +34,14 @@ inline Runtime gpu_runtime(const RuntimeOptions& options = {},
   return Runtime(options);
 }
 
-template <typename Trial>
-void check_right(const Trial& trial) {
-  const tools::Verdict verdict = trial.verify();
+inline void check_passed(const tools::Verdict& verdict) {
   INFO(verdict.detail);
   CHECK(verdict.passed);
+}
+
+template <typename Trial>
+void check_right(const Trial& trial) {
+  check_passed(trial.verify());
 }
 
 /// Runs the problem on random rows, checks it against the reference and returns the output.

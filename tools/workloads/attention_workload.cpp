@@ -44,8 +44,7 @@ std::vector<ParameterSpec> quantizer_inputs() {
                     Domain::one_of({"default", "plain"}), Default::fixed("default")});
   inputs.push_back({"SCALES", "what shares a scale", Domain::one_of({"head", "tensor"}),
                     Default::fixed("head")});
-  inputs.push_back({"V_LAYOUT", "the order of the keys in V^T", Domain::identifiers(v_layout_names),
-                    Default::fixed(name_of(VLayout::permuted))});
+  inputs.push_back(v_layout_parameter());
   return inputs;
 }
 

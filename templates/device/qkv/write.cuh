@@ -98,7 +98,6 @@ class RowWriter {
 
  private:
   enum : u32 {
-
     row_lanes = lanes_of_row(HeadDim),
     count = HeadDim / row_lanes,
     pieces = count / piece_values,
