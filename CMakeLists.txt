@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(warpkiln VERSION 0.5.0 LANGUAGES CXX)
+project(warpkiln VERSION 0.6.0 LANGUAGES CXX)
 
 include(CMakeDependentOption)
 option(WARPKILN_BUILD_TOOLS "Build the CLI and the benchmarks" ${PROJECT_IS_TOP_LEVEL})

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct TemplateDefinition {
   std::vector<SourceFile> headers{};
   std::string revision{};
   const KernelDeclaration* declaration = nullptr;  ///< Of a built-in kernel.
+  /// Where a template file was read, for messages alone. Empty for any other template.
+  std::filesystem::path path{};
+  std::vector<std::filesystem::path> include_dirs{};
 };
 
 inline std::string header_alias(std::size_t index) {

@@ -20,6 +20,14 @@ Digest Program::key() const {
   return Digest::of(fields);
 }
 
+std::vector<KernelRequest> requests_for(std::span<const BuiltinKernel> kernels) {
+  std::vector<KernelRequest> requests;
+  for (const auto& [name, parameters] : kernels) {
+    requests.push_back({Template::builtin(name), parameters});
+  }
+  return requests;
+}
+
 Program make_program(const Template& kernel, const Parameters& given, const Target& target) {
   const Parameters resolved = kernel.resolve(given);
   if (const auto* builtin = kernel.definition().declaration;

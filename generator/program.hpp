@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,13 @@ struct Program {
   /// Holds no path, time or host name, so a cache can be moved.
   Digest key() const;
 };
+
+struct KernelRequest {
+  Template kernel;
+  Parameters parameters;
+};
+
+std::vector<KernelRequest> requests_for(std::span<const BuiltinKernel> kernels);
 
 /// Throws Unavailable for a built-in kernel that the target cannot run.
 Program make_program(const Template& kernel, const Parameters& given, const Target& target);

@@ -10,7 +10,14 @@ warpkiln_library(
   cuda/nvrtc.cpp
   cuda/resources.cpp
   cuda/tensor_map.cpp
+  deploy/manifest_recorder.cpp
+  deploy/manifest_text.cpp
+  deploy/model.cpp
+  deploy/model_config.cpp
+  deploy/preload.cpp
+  deploy/warm_command.cpp
   files.cpp
+  json_input.cpp
   kernel.cpp
   kernel_interface.cpp
   operators/attention_call.cpp

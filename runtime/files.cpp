@@ -8,8 +8,8 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <functional>
 #include <random>
+#include <thread>
 #include <tuple>
 
 #include "warpkiln/errors.hpp"
@@ -53,6 +53,23 @@ void write_and_rename(const fs::path& path, const fs::path& stem, std::string_vi
   }
 }
 
+FileLock wait_for_lock(const fs::path& path, std::chrono::milliseconds wait) {
+  const auto deadline = std::chrono::steady_clock::now() + wait;
+  do {
+    if (auto lock = FileLock::try_acquire(path)) return std::move(*lock);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  } while (std::chrono::steady_clock::now() < deadline);
+  throw CacheError(fmt::format("another process keeps holding {}", path.string()));
+}
+
+fs::path behind_links(fs::path path) {
+  constexpr int most_links = 40;
+  for (int i = 0; i < most_links && fs::is_symlink(path); ++i) {
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return path;
+}
+
 }  // namespace
 
 void throw_file_error(std::string_view action, const fs::path& path) {
@@ -84,6 +101,15 @@ std::optional<std::string> read_file(const fs::path& path, std::size_t max_bytes
   return bytes;
 }
 
+std::string read_named_file(const fs::path& path, std::size_t max_bytes) {
+  try {
+    if (auto text = read_file(path, max_bytes)) return std::move(*text);
+  } catch (const CacheError& error) {
+    throw InvalidArgument(error.what());
+  }
+  throw InvalidArgument(fmt::format("there is no file {}", path.string()));
+}
+
 void publish_file(const fs::path& path, const fs::path& stem, std::string_view bytes) {
   write_and_rename(path, stem, bytes, [](const FileDescriptor&) { return true; });
 }
@@ -98,6 +124,18 @@ void replace_durably(const fs::path& path, std::string_view bytes) {
     }
     return fsync(file.number()) == 0;
   });
+}
+
+void with_file_lock(const fs::path& path, std::chrono::milliseconds wait,
+                    const std::function<void(const fs::path&)>& work) {
+  try {
+    const fs::path file = behind_links(path);
+    fs::create_directories(file.parent_path());
+    const FileLock lock = wait_for_lock(file.string() + ".lock", wait);
+    work(file);
+  } catch (const fs::filesystem_error& error) {
+    throw CacheError(error.what());
+  }
 }
 
 std::optional<FileLock> FileLock::try_acquire(const fs::path& path) {

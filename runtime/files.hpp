@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +17,9 @@ namespace warpkiln {
 /// Up to `max_bytes` from the start of a regular file. Nothing if it does not exist.
 std::optional<std::string> read_file(const std::filesystem::path& path, std::size_t max_bytes);
 
+/// As read_file(), for a file that the user named. Throws InvalidArgument, also if it is missing.
+std::string read_named_file(const std::filesystem::path& path, std::size_t max_bytes);
+
 /// Writes <stem>.<random>.tmp and renames it to `path`. So `path` never holds part of the bytes,
 /// and a failure leaves nothing behind. A power cut may still tear the file.
 void publish_file(const std::filesystem::path& path, const std::filesystem::path& stem,
@@ -22,6 +27,11 @@ void publish_file(const std::filesystem::path& path, const std::filesystem::path
 
 /// As publish_file(), for the user's data: it survives a power cut, and keeps the file's mode.
 void replace_durably(const std::filesystem::path& path, std::string_view bytes);
+
+/// Calls `work` while no other process is in such a call for the file, and makes its folder first.
+/// `work` gets the path behind any links, which is the one to replace.
+void with_file_lock(const std::filesystem::path& path, std::chrono::milliseconds wait,
+                    const std::function<void(const std::filesystem::path&)>& work);
 
 class FileDescriptor {
  public:

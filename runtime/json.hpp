@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "warpkiln/model.hpp"
 #include "warpkiln/parameters.hpp"
 #include "warpkiln/tuning.hpp"
 
@@ -48,6 +49,20 @@ inline Json json_of(const TuningResult& result) {
           {"total", result.total},
           {"timings", json_of(result.timings)},
           {"candidates", json_of(result.candidates)}};
+}
+
+inline Json json_of(const Model& model) {
+  return {{"name", model.name},
+          {"h", model.h},
+          {"d", model.d},
+          {"experts", model.experts},
+          {"top_k", model.top_k},
+          {"scale_format", name_of(model.scale_format)},
+          {"limit", model.limit ? Json(*model.limit) : Json()},
+          {"head_dim", model.head_dim ? Json(*model.head_dim) : Json()},
+          {"covered", model.covered},
+          {"not_covered", model.not_covered},
+          {"notes", model.notes}};
 }
 
 /// A path or a compiler's log need not be UTF-8.

@@ -7,6 +7,9 @@
 #include "generator/signature.hpp"
 #include "runtime/cuda/device.hpp"
 #include "runtime/cuda/loader.hpp"
+#include "runtime/deploy/manifest_recorder.hpp"
+#include "runtime/deploy/warm_command.hpp"
+#include "runtime/environment.hpp"
 #include "runtime/kernel_interface.hpp"
 #include "runtime/runtime_state.hpp"
 #include "runtime/tuning/record_lookup.hpp"
@@ -33,9 +36,28 @@ LoadedKernel& loaded_kernel(const std::filesystem::path& folder, const Digest& k
   return table->kernels[key.hex() + folder.native()];
 }
 
+Origin load_from_store(RuntimeState& state, const KernelRequest& request, const Program& program,
+                       LoadedKernel& loaded) {
+  try {
+    return state.cubins.load(program, [&](const Cubin& cubin) {
+      auto arguments = read_signature(cubin.image);
+      if (!arguments) throw CubinRejected("the cubin of " + program.entry + " has no signature");
+      loaded.arguments = std::move(*arguments);
+      loaded.handle = load_kernel(cubin, program.entry);
+    });
+  } catch (const CacheMiss& miss) {
+    throw CacheMiss(miss.problem(), warm_kernels_command(state, *program.target, {&request, 1}));
+  }
+}
+
 }  // namespace
 
-Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<RuntimeState>(options)) {}
+Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<RuntimeState>(options)) {
+  const auto manifest = chosen_path(options.record_manifest, "WARPKILN_RECORD_MANIFEST");
+  if (!manifest.empty()) recorder_ = std::make_shared<ManifestRecorder>(manifest, options);
+}
+
+CacheCounters Runtime::counters() const { return state_->cubins.counters(); }
 
 Kernel Runtime::get(const Template& kernel, const Parameters& parameters) const {
   // Bad parameters are named even on a machine without a GPU.
@@ -52,17 +74,18 @@ Kernel Runtime::get(const Template& kernel, const Parameters& parameters) const 
   LoadedKernel& loaded = loaded_kernel(state_->cubins.folder().path(), program.key());
   const std::scoped_lock lock(loaded.mutex);
   if (loaded.handle == nullptr) {
-    result.origin_ = state_->cubins.load(program, [&](const Cubin& cubin) {
-      auto arguments = read_signature(cubin.image);
-      if (!arguments) throw CubinRejected("the cubin of " + program.entry + " has no signature");
-      loaded.arguments = std::move(*arguments);
-      loaded.handle = load_kernel(cubin, program.entry);
-    });
+    result.origin_ = load_from_store(*state_, {kernel, resolved}, program, loaded);
   } else {
+    state_->cubins.count(Origin::memory);
     function_in_context(loaded.handle);
   }
   const auto [shared, is_new] = loaded.max_shared_bytes.try_emplace(device.handle());
   if (is_new) shared->second = allow_all_shared_memory(loaded.handle, device);
+  if (recorder_) {
+    // A later version may have other defaults. A user's own are not in the manifest.
+    const bool is_builtin = kernel.definition().declaration != nullptr;
+    recorder_->add({{kernel, is_builtin ? parameters : resolved}, program.target});
+  }
   result.handle_ = loaded.handle;
   result.interface_ = std::make_shared<KernelInterface>(
       KernelInterface{kernel.name(), std::move(resolved), loaded.arguments,

@@ -16,12 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string read_source(const fs::path& path) {
-  try {
-    if (auto text = read_file(path, max_source_bytes + 1)) return std::move(*text);
-  } catch (const CacheError& error) {
-    throw InvalidArgument(error.what());
-  }
-  throw InvalidArgument(fmt::format("there is no file {}", path.string()));
+  return read_named_file(path, max_source_bytes + 1);
 }
 
 std::optional<SourceLocation> locate(const fs::path& path, const fs::path& name) {
@@ -80,7 +75,14 @@ Template Template::from_file(const fs::path& path, const TemplateFileOptions& op
   const SourceLocation location{fs::canonical(path), path.filename()};
   std::vector<fs::path> folders = options.include_dirs;
   folders.push_back(location.path.parent_path());
-  return Template(define_template(options.kernel, location, text, header_source(folders)));
+  TemplateDefinition definition =
+      define_template(options.kernel, location, text, header_source(folders));
+  // Not the canonical path: a link's own name is part of the key.
+  definition.path = fs::absolute(path);
+  for (const fs::path& folder : options.include_dirs) {
+    definition.include_dirs.push_back(fs::absolute(folder));
+  }
+  return Template(std::move(definition));
 }
 
 }  // namespace warpkiln

@@ -32,6 +32,8 @@ endfunction()
 warpkiln_test_program(
   host-tests
   host
+  fuzz/readers.cpp
+  fuzz/readers_test.cpp
   generator/code_scan_test.cpp
   generator/declaration_test.cpp
   generator/parameters_test.cpp
@@ -44,6 +46,8 @@ warpkiln_test_program(
   runtime/fused_call_test.cpp
   runtime/gemm_call_test.cpp
   runtime/kernel_interface_test.cpp
+  runtime/manifest_test.cpp
+  runtime/model_test.cpp
   runtime/nvrtc_test.cpp
   runtime/quant_call_test.cpp
   runtime/records_test.cpp
@@ -66,6 +70,7 @@ warpkiln_test_program(
   gpu/attention_shapes_test.cpp
   gpu/attention_values_test.cpp
   gpu/compare_test.cpp
+  gpu/deploy_test.cpp
   gpu/engine_test.cpp
   gpu/exchange_test.cpp
   gpu/fused_launch_test.cpp
@@ -79,6 +84,18 @@ warpkiln_test_program(
   gpu/tuning_test.cpp)
 warpkiln_embed(gpu-tests embedded_test_kernels "${CMAKE_CURRENT_SOURCE_DIR}/gpu/kernels")
 warpkiln_test_program(fork-test gpu gpu/fork_test.cpp)
+
+add_library(fake-driver SHARED support/fake_driver.cpp)
+warpkiln_configure(fake-driver)
+set_target_properties(fake-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY
+                                             "${CMAKE_CURRENT_BINARY_DIR}/fake-driver")
+
+# docs/development.md says how to build and run it.
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  add_executable(fuzz-readers fuzz/readers.cpp)
+  warpkiln_configure(fuzz-readers)
+  target_link_libraries(fuzz-readers PRIVATE warpkiln_tools -fsanitize=fuzzer)
+endif()
 
 find_program(COMPUTE_SANITIZER compute-sanitizer HINTS "${CUDAToolkit_BIN_DIR}")
 foreach(tool memcheck racecheck synccheck initcheck)

@@ -37,6 +37,12 @@ class Cli:
     def json(self, *words, **options):
         return json.loads(self(*words, "--json", **options).stdout)
 
+    def shell(self, command):
+        """Runs a command line that has `warpkiln` in it, from another folder."""
+        path = f"{self.program.parent}{os.pathsep}{os.environ['PATH']}"
+        env = self.env | {"PATH": path}
+        subprocess.run(command, shell=True, env=env, cwd="/", timeout=600, check=True)
+
     def nvrtc(self):
         detail = self.json("doctor")["checks"][0]["detail"]
         return Path(detail[detail.index("(") + 1 : detail.index(")")])
@@ -77,3 +83,25 @@ def is_hopper(tmp_path_factory):
 def needs_hopper(needs_gpu, is_hopper):
     if not is_hopper:
         pytest.skip("needs a Hopper GPU")
+
+
+@pytest.fixture
+def model_config(tmp_path):
+    """Writes the config.json of a small model."""
+
+    def write(**changes):
+        config = {
+            "model_type": "small_moe",
+            "hidden_size": 256,
+            "moe_intermediate_size": 256,
+            "num_experts": 8,
+            "num_experts_per_tok": 2,
+            "hidden_act": "silu",
+            "head_dim": 128,
+            "quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]},
+        }
+        path = tmp_path / "config.json"
+        path.write_text(json.dumps(config | changes))
+        return path
+
+    return write

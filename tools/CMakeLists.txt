@@ -47,7 +47,8 @@ add_executable(
   cli/source.cpp
   cli/tune.cpp
   cli/tune_report.cpp
-  cli/warm.cpp)
+  cli/warm.cpp
+  cli/warm_plan.cpp)
 warpkiln_configure(warpkiln)
 target_compile_definitions(warpkiln PRIVATE WARPKILN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(warpkiln PRIVATE warpkiln_tools)

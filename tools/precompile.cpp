@@ -61,25 +61,40 @@ bool holds(const std::function<bool()>& condition) {
 
 }  // namespace
 
-void precompile(const Runtime& runtime, const Template& kernel, std::span<const Parameters> cases,
+void precompile(const Runtime& runtime, std::span<const KernelRequest> requests,
                 const Target& target, unsigned jobs,
                 const std::function<void(std::size_t)>& on_compiled) {
-  const CubinStore& store = runtime.state().cubins;
+  CubinStore& store = runtime.state().cubins;
   const auto program = [&](std::size_t index) {
-    return make_program(kernel, cases[index], target);
+    return make_program(requests[index].kernel, requests[index].parameters, target);
   };
-  std::vector<std::size_t> missing;
-  for (std::size_t index = 0; index < cases.size(); ++index) {
-    if (holds([&] { return !store.find_current(program(index).key()); })) missing.push_back(index);
+  struct Missing {
+    std::size_t index;
+    std::size_t source_bytes;
+  };
+  std::vector<Missing> missing;
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    std::size_t bytes = 0;
+    const bool is_missing = holds([&] {
+      const Program wanted = program(index);
+      bytes = wanted.source.text.size();
+      return !store.find_current(wanted.key());
+    });
+    if (is_missing) missing.push_back({index, bytes});
   }
   if (missing.size() < 2 || jobs < 2) return;
+  // The slowest first, so that the workers end together.
+  std::stable_sort(missing.begin(), missing.end(), [](const Missing& left, const Missing& right) {
+    return left.source_bytes > right.source_bytes;
+  });
   in_processes(
       missing.size(), jobs,
       [&](std::size_t i) {
-        return holds([&] { return store.warm(program(missing[i])).origin == Origin::compiler; });
+        return holds(
+            [&] { return store.warm(program(missing[i].index)).origin == Origin::compiler; });
       },
       [&](std::size_t i) {
-        if (on_compiled) on_compiled(missing[i]);
+        if (on_compiled) on_compiled(missing[i].index);
       });
 }
 

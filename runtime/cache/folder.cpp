@@ -37,11 +37,8 @@ std::optional<CacheFileName> CacheFileName::parse(const std::string& name) {
 }
 
 CacheFolder::CacheFolder(const fs::path& chosen)
-    : path_(chosen.empty() ? fs::path(environment("WARPKILN_CACHE_DIR").value_or("")) : chosen),
-      is_default_(path_.empty()) {
+    : path_(chosen_path(chosen, "WARPKILN_CACHE_DIR")), is_default_(path_.empty()) {
   if (is_default_) path_ = user_folder("XDG_CACHE_HOME", ".cache");
-  std::error_code ignored;  // Without a working directory there is no folder.
-  if (!path_.empty()) path_ = fs::absolute(path_, ignored);
 }
 
 void CacheFolder::require_usable() const {

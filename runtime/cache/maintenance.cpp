@@ -38,7 +38,7 @@ CacheFile inspect(const CacheFolder& folder, const fs::directory_entry& item, Ca
     const auto start = read_file(file.path, entry_magic.size());
     if (!start) return file;
     std::error_code vanished;
-    file.bytes = item.file_size(vanished);
+    if (const auto bytes = item.file_size(vanished); !vanished) file.bytes = bytes;
     file.written = item.last_write_time(vanished);
     const bool has_our_start =
         file.name.kind == Kind::lock ? start->empty() : entry_magic.starts_with(*start);
@@ -50,6 +50,10 @@ CacheFile inspect(const CacheFolder& folder, const fs::directory_entry& item, Ca
     if (is_entry) file.state = State::damaged;
   }
   return file;
+}
+
+bool is_wanted(const CacheFile& file) {
+  return file.state == State::sound || file.state == State::other_format;
 }
 
 }  // namespace
@@ -78,25 +82,36 @@ std::ptrdiff_t count_in_state(const std::vector<CacheFile>& files, State state) 
                        [&](const CacheFile& file) { return file.state == state; });
 }
 
-std::vector<CacheFile> prune(const CacheFolder& folder,
-                             std::optional<std::chrono::hours> older_than) {
+std::vector<CacheFile> prune(const CacheFolder& folder, const PruneLimits& limits) {
   std::vector<CacheFile> files = survey(folder);
+  std::erase_if(files, [](const CacheFile& file) { return !file.is_provably_ours; });
+  // Rubbish first, so that no entry makes room for it.
+  std::stable_sort(files.begin(), files.end(), [](const CacheFile& left, const CacheFile& right) {
+    return std::pair(is_wanted(left), left.written) < std::pair(is_wanted(right), right.written);
+  });
+  std::uintmax_t bytes = total_bytes(files);
   const auto now = fs::file_time_type::clock::now();
   std::vector<CacheFile> deleted;
   for (CacheFile& file : files) {
     const bool is_old =
-        older_than && std::max(now - file.written, fs::file_time_type::duration()) >= *older_than;
-    const bool is_wanted = file.state == State::sound || file.state == State::other_format;
-    if (!file.is_provably_ours || (is_wanted && !is_old)) continue;
+        limits.age && std::max(now - file.written, fs::file_time_type::duration()) >= *limits.age;
+    if (is_wanted(file) && !is_old && bytes <= limits.bytes.value_or(bytes)) continue;
     // The lock proves that no live process is writing this key.
     const auto lock = folder.try_lock(file.name.key);
     if (!lock) continue;
     if (file.name.kind != Kind::lock && unlink(file.path.c_str()) != 0 && errno != ENOENT) {
       throw_file_error("delete", file.path);
     }
+    bytes -= file.bytes;
     deleted.push_back(std::move(file));
   }
   return deleted;
+}
+
+std::uintmax_t total_bytes(const std::vector<CacheFile>& files) {
+  std::uintmax_t bytes = 0;
+  for (const CacheFile& file : files) bytes += file.bytes;
+  return bytes;
 }
 
 }  // namespace warpkiln

@@ -37,9 +37,16 @@ std::vector<CacheFile> survey(const CacheFolder& folder);
 
 std::ptrdiff_t count_in_state(const std::vector<CacheFile>& files, CacheFile::State state);
 
-/// Deletes damaged entries and what dead processes left behind; with `older_than`, also the other
-/// entries that were written at least that long ago. Returns what it deleted.
-std::vector<CacheFile> prune(const CacheFolder& folder,
-                             std::optional<std::chrono::hours> older_than);
+std::uintmax_t total_bytes(const std::vector<CacheFile>& files);
+
+/// Which sound entries must go too.
+struct PruneLimits {
+  std::optional<std::chrono::hours> age{};  ///< Those that were written at least this long ago.
+  std::optional<std::uintmax_t> bytes{};    ///< The oldest, until the rest fit.
+};
+
+/// Deletes damaged entries, what dead processes left behind, and entries past the limits. Returns
+/// what it deleted.
+std::vector<CacheFile> prune(const CacheFolder& folder, const PruneLimits& limits = {});
 
 }  // namespace warpkiln

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "runtime/cuda/driver.hpp"
+#include "runtime/parallel.hpp"
 #include "warpkiln/errors.hpp"
 
 namespace warpkiln {
@@ -80,6 +81,15 @@ DeviceScope::DeviceScope(int ordinal) {
 
 DeviceScope::~DeviceScope() {
   if (CUcontext ours = nullptr; has_switched_) WARPKILN_DRIVER(cuCtxPopCurrent).unchecked(&ours);
+}
+
+void parallel_in_context(std::size_t count, const std::function<void(std::size_t)>& work) {
+  CUcontext context = nullptr;
+  WARPKILN_DRIVER(cuCtxGetCurrent)(&context);
+  parallel_for(count, default_jobs(), [&](std::size_t index) {
+    WARPKILN_DRIVER(cuCtxSetCurrent)(context);
+    work(index);
+  });
 }
 
 }  // namespace warpkiln

@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include <cstddef>
+#include <functional>
 #include <string>
 
 #include "generator/target.hpp"
@@ -41,5 +43,8 @@ class DeviceScope {
  private:
   bool has_switched_ = false;
 };
+
+/// parallel_for() on a thread for each core, all in this thread's context.
+void parallel_in_context(std::size_t count, const std::function<void(std::size_t)>& work);
 
 }  // namespace warpkiln

@@ -111,10 +111,12 @@ struct AttentionHandle::Kernels {
   QkvVariants quantize;
 };
 
-AttentionHandle::AttentionHandle(const Runtime& runtime, const std::vector<BuiltinKernel>& kernels)
-    : kernels_(
-          std::make_shared<Kernels>(Kernels{AttentionVariants(runtime.get_tuned(kernels.at(0))),
-                                            QkvVariants(runtime.get_tuned(kernels.at(1)))})) {}
+AttentionHandle::AttentionHandle(const Runtime& runtime,
+                                 const std::vector<BuiltinKernel>& kernels) {
+  const std::vector<TunedKernel> loaded = runtime.get_tuned(kernels);
+  kernels_ = std::make_shared<Kernels>(
+      Kernels{AttentionVariants(loaded.at(0)), QkvVariants(loaded.at(1))});
+}
 
 void AttentionHandle::operator()(const AttentionArgs& args, Stream stream) const {
   const AttentionExtent extent = attention_extent(

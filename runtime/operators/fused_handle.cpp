@@ -37,9 +37,8 @@ struct FusedMoeHandle::Kernels {
 };
 
 FusedMoeHandle::FusedMoeHandle(const Runtime& runtime, const std::vector<BuiltinKernel>& kernels) {
-  const auto load = [&](FusedKernel role) {
-    return runtime.get_tuned(kernels.at(static_cast<std::size_t>(role)));
-  };
+  const std::vector<TunedKernel> tuned = runtime.get_tuned(kernels);
+  const auto load = [&](FusedKernel role) { return tuned.at(static_cast<std::size_t>(role)); };
   Kernels loaded{
       size_of_current_gpu(),
       GemmVariants(load(FusedKernel::up)),

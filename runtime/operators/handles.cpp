@@ -56,10 +56,12 @@ struct MaskedMoeHandle::Variants {
   GemmVariants down;
 };
 
-MaskedMoeHandle::MaskedMoeHandle(const Runtime& runtime, const std::vector<BuiltinKernel>& kernels)
-    : variants_(
-          std::make_shared<Variants>(Variants{GemmVariants(runtime.get_tuned(kernels.at(0))),
-                                              GemmVariants(runtime.get_tuned(kernels.at(1)))})) {}
+MaskedMoeHandle::MaskedMoeHandle(const Runtime& runtime,
+                                 const std::vector<BuiltinKernel>& kernels) {
+  const std::vector<TunedKernel> loaded = runtime.get_tuned(kernels);
+  variants_ =
+      std::make_shared<Variants>(Variants{GemmVariants(loaded.at(0)), GemmVariants(loaded.at(1))});
+}
 
 void MaskedMoeHandle::operator()(const MaskedMoeArgs& args, Stream stream) const {
   const auto& up = variants_->up.choose(args);

@@ -6,6 +6,7 @@ find_package(tvm_ffi CONFIG REQUIRED)
 add_library(
   warpkiln_python MODULE
   binding/attention.cpp
+  binding/deploy.cpp
   binding/exchange.cpp
   binding/gemm.cpp
   binding/interop.cpp

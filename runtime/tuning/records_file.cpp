@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include <thread>
-
 #include "generator/digest.hpp"
 #include "runtime/environment.hpp"
 #include "runtime/files.hpp"
@@ -15,11 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::chrono::milliseconds poll_interval{1};
-
-fs::path choose_path(fs::path chosen) {
-  if (chosen.empty()) chosen = environment("WARPKILN_RECORDS").value_or("");
-  if (std::error_code ignored; !chosen.empty()) return fs::absolute(chosen, ignored);
+fs::path choose_path(const fs::path& chosen) {
+  if (fs::path path = chosen_path(chosen, "WARPKILN_RECORDS"); !path.empty()) return path;
   const fs::path folder = user_folder("XDG_DATA_HOME", ".local/share");
   return folder.empty() ? folder : folder / "tuning.json";
 }
@@ -52,30 +47,12 @@ RecordsSnapshot load(const fs::path& path) {
   }
 }
 
-FileLock wait_for_lock(const fs::path& path, std::chrono::milliseconds wait) {
-  const auto deadline = std::chrono::steady_clock::now() + wait;
-  do {
-    if (auto lock = FileLock::try_acquire(path)) return std::move(*lock);
-    std::this_thread::sleep_for(poll_interval);
-  } while (std::chrono::steady_clock::now() < deadline);
-  throw TuningError(fmt::format("another process keeps holding {}", path.string()));
-}
-
-/// A rename must replace what a link points to, not the link.
-fs::path behind_links(fs::path path) {
-  constexpr int most_links = 40;
-  for (int i = 0; i < most_links && fs::is_symlink(path); ++i) {
-    path = path.parent_path() / fs::read_symlink(path);
-  }
-  return path;
-}
-
 }  // namespace
 
 RecordsFile::RecordsFile(const RuntimeOptions& options)
     : path_(choose_path(options.records)),
       lock_wait_(options.lock_wait),
-      on_warning_(options.on_warning) {}
+      warnings_(options.on_warning) {}
 
 std::shared_ptr<const RecordsSnapshot> RecordsFile::read() const {
   std::unique_lock lock(mutex_);
@@ -89,23 +66,15 @@ std::shared_ptr<const RecordsSnapshot> RecordsFile::read() const {
   return snapshot;
 }
 
-void RecordsFile::warn(const std::string& message) const {
-  std::unique_lock lock(mutex_);
-  const bool is_new = warned_.insert(message).second;
-  lock.unlock();
-  if (is_new && on_warning_) on_warning_(message);
-}
-
 void RecordsFile::with_lock(const LockedWork& work) const {
   if (path_.empty()) {
     throw TuningError("tuning records have no place: set WARPKILN_RECORDS, XDG_DATA_HOME or HOME");
   }
   try {
-    const fs::path file = behind_links(path_);
-    fs::create_directories(file.parent_path());
-    const FileLock lock = wait_for_lock(file.string() + ".lock", lock_wait_);
-    work(file, read_file(file, max_records_bytes + 1).value_or(""));
-  } catch (const std::runtime_error& error) {
+    with_file_lock(path_, lock_wait_, [&](const fs::path& file) {
+      work(file, read_file(file, max_records_bytes + 1).value_or(""));
+    });
+  } catch (const Error& error) {
     throw TuningError(fmt::format("cannot add tuning records to {}, which is left as it is: {}",
                                   path_.string(), error.what()));
   }

@@ -5,11 +5,12 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <set>
+
 #include <string>
 #include <vector>
 
 #include "runtime/tuning/records_text.hpp"
+#include "runtime/warnings.hpp"
 #include "warpkiln/runtime.hpp"
 
 namespace warpkiln {
@@ -41,7 +42,7 @@ class RecordsFile {
   void put(const Record& record) const;
 
   /// Each message is passed on once.
-  void warn(const std::string& message) const;
+  void warn(const std::string& message) const { warnings_.once(message); }
 
  private:
   using LockedWork = std::function<void(const std::filesystem::path&, const std::string& text)>;
@@ -50,10 +51,9 @@ class RecordsFile {
 
   std::filesystem::path path_;
   std::chrono::milliseconds lock_wait_;
-  std::function<void(std::string_view)> on_warning_;
+  Warnings warnings_;
 
   mutable std::mutex mutex_;
-  mutable std::set<std::string> warned_;
   mutable std::string stamp_;
   mutable std::shared_ptr<const RecordsSnapshot> snapshot_;
 };

@@ -5,87 +5,54 @@
 
 #include <variant>
 
-#include "generator/identifier.hpp"
 #include "runtime/json.hpp"
+#include "runtime/json_input.hpp"
 #include "warpkiln/errors.hpp"
 
 namespace warpkiln {
 namespace {
 
-/// Sorts its keys, so that no file takes quadratic time.
-using Document = nlohmann::json;
-
-/// The length of the text up to the last whole record, or 0. Also enforces the limit on nesting.
+/// The length of the text up to the last whole record, or 0. Also enforces the limits.
 std::size_t whole_records_length(std::string_view text) {
   constexpr int list_depth = 2;
   std::size_t length = 0;
-  int depth = 0;
-  bool is_in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (is_in_string || c == '"') {
-      if (c == '\\') ++i;
-      if (c == '"') is_in_string = !is_in_string;
-    } else if ((c == '{' || c == '[') && ++depth > max_records_depth) {
-      throw TuningError(fmt::format("it is nested more than {} deep", max_records_depth));
-    } else if ((c == '}' || c == ']') && --depth == list_depth) {
-      length = i + 1;
-    }
-  }
+  require_within(text, {max_records_bytes, max_records_depth}, [&](int depth, std::size_t end) {
+    if (depth == list_depth) length = end;
+  });
   return length;
 }
 
 struct ParsedFile {
-  Document document;
+  JsonInput document;
   bool is_cut_short;
 };
 
 ParsedFile parse_whole_part(std::string_view text) {
   const std::size_t whole = whole_records_length(text);  // NOLINT(*DeadStores): read after a catch
   try {
-    return {Document::parse(text), false};
-  } catch (const Document::parse_error& error) {
+    return {JsonInput::parse(text), false};
+  } catch (const JsonInput::parse_error& error) {
     if (error.byte <= text.size()) throw;
   }
-  if (whole == 0) return {{{"format", records_format}, {"records", Document::array()}}, true};
-  return {Document::parse(std::string(text.substr(0, whole)) + "]}"), true};
+  if (whole == 0) return {{{"format", records_format}, {"records", JsonInput::array()}}, true};
+  return {JsonInput::parse(std::string(text.substr(0, whole)) + "]}"), true};
 }
 
 ParsedFile parse(std::string_view text) {
-  if (text.size() > max_records_bytes) {
-    throw TuningError(fmt::format("it is larger than {} MiB", max_records_bytes >> 20));
-  }
   try {
     ParsedFile file = parse_whole_part(text);
-    if (const Document& format = file.document.at("format"); format != records_format) {
-      throw TuningError(fmt::format("it has format {:.40}, but this version reads format {}",
-                                    format.dump(), records_format));
-    }
+    require_format(file.document, records_format);
     if (!file.document.at("records").is_array()) throw TuningError("\"records\" is not a list");
     return file;
-  } catch (const Document::exception& error) {
+  } catch (const JsonInput::exception& error) {
     throw TuningError(fmt::format("it is not a records file: {:.400}", error.what()));
+  } catch (const InvalidArgument& error) {
+    throw TuningError(error.what());
   }
-}
-
-Value value_of(const Document& json) {
-  if (json.is_boolean()) return json.get<bool>();
-  if (json.is_number_integer()) return json.get<std::int64_t>();
-  if (json.is_number_float()) return json.get<double>();
-  return std::string_view(json.get_ref<const std::string&>());
-}
-
-Parameters parameters_of(const Document& json) {
-  Parameters parameters;
-  for (const auto& [name, value] : json.get_ref<const Document::object_t&>()) {
-    require_identifier(name, "a parameter name");
-    parameters.emplace(name, value_of(value));
-  }
-  return parameters;
 }
 
 /// The timings and the search may be left out, as in a record that someone wrote by hand.
-Record record_of(const Document& json) {
+Record record_of(const JsonInput& json) {
   Record record{.key = {.gpu = json.at("gpu"),
                         .kernel = json.at("kernel"),
                         .revision = json.at("revision"),
@@ -93,7 +60,7 @@ Record record_of(const Document& json) {
                         .bucket = parameters_of(json.at("bucket"))},
                 .target = json.at("target"),
                 .choice = parameters_of(json.at("choice"))};
-  for (const Document& timing : json.value("timings", Document::array())) {
+  for (const JsonInput& timing : json.value("timings", JsonInput::array())) {
     record.timings.push_back({timing.at("inputs"), timing.at("default_us"), timing.at("best_us")});
   }
   if (const auto search = json.find("search"); search != json.end()) {
@@ -104,17 +71,17 @@ Record record_of(const Document& json) {
 }
 
 /// The record, or what is wrong with it.
-std::variant<Record, std::string> read_record(const Document& json) {
+std::variant<Record, std::string> read_record(const JsonInput& json) {
   try {
     return record_of(json);
-  } catch (const Document::exception& error) {
+  } catch (const JsonInput::exception& error) {
     return error.what();
   } catch (const InvalidArgument& error) {
     return error.what();
   }
 }
 
-Document document_of(const Record& record) {
+JsonInput document_of(const Record& record) {
   const SearchProgress& search = record.search;
   return {{"gpu", record.key.gpu},
           {"target", record.target},
@@ -132,13 +99,13 @@ Document document_of(const Record& record) {
 }
 
 /// One record a line, and the records last, so that a cut loses as little as it can.
-std::string lines_of(const Document& document) {
+std::string lines_of(const JsonInput& document) {
   std::string text = "{\n";
   for (const auto& [name, value] : document.items()) {
-    if (name != "records") text += fmt::format("  {}: {},\n", Document(name).dump(), value.dump());
+    if (name != "records") text += fmt::format("  {}: {},\n", JsonInput(name).dump(), value.dump());
   }
   std::vector<std::string> lines;
-  for (const Document& record : document.at("records")) lines.push_back(record.dump());
+  for (const JsonInput& record : document.at("records")) lines.push_back(record.dump());
   return text + fmt::format("  \"records\": [\n    {}\n  ]\n}}\n", fmt::join(lines, ",\n    "));
 }
 
@@ -148,7 +115,7 @@ DecodedRecords decode_records(std::string_view text) {
   const ParsedFile file = parse(text);
   DecodedRecords decoded{.is_cut_short = file.is_cut_short};
   std::size_t number = 0;
-  for (const Document& json : file.document.at("records")) {
+  for (const JsonInput& json : file.document.at("records")) {
     ++number;
     auto read = read_record(json);
     if (auto* record = std::get_if<Record>(&read)) {
@@ -161,9 +128,9 @@ DecodedRecords decode_records(std::string_view text) {
 }
 
 std::string with_record(std::string_view text, const Record& record) {
-  Document document = parse(text).document;
-  auto& records = document.at("records").get_ref<Document::array_t&>();
-  std::erase_if(records, [&](const Document& json) {
+  JsonInput document = parse(text).document;
+  auto& records = document.at("records").get_ref<JsonInput::array_t&>();
+  std::erase_if(records, [&](const JsonInput& json) {
     const auto read = read_record(json);
     return read.index() == 0 && std::get<Record>(read).key == record.key;
   });

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/cuda/driver.hpp"
-#include "runtime/parallel.hpp"
+#include "runtime/cuda/device.hpp"
 #include "warpkiln/errors.hpp"
 
 namespace warpkiln {
@@ -19,12 +18,9 @@ unsigned char fill_of(const MemoryRun& run) { return is_floating(run.dtype) ? po
 }  // namespace
 
 void TemplateSubject::compile(std::span<const Parameters> candidates) {
-  CUcontext context = nullptr;
-  WARPKILN_DRIVER(cuCtxGetCurrent)(&context);
   // Without its space, whose constraint need not be thread-safe.
   const Template plain = kernel_.with_space({});
-  parallel_for(candidates.size(), default_jobs(), [&](std::size_t index) {
-    WARPKILN_DRIVER(cuCtxSetCurrent)(context);
+  parallel_in_context(candidates.size(), [&](std::size_t index) {
     try {
       runtime_.get(plain, candidates[index]);
     } catch (const Error&) {

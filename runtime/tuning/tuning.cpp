@@ -60,6 +60,8 @@ TunedKernel Runtime::get_tuned(const Template& kernel, const Parameters& paramet
        find_choices(state_->records, Device::current().name(), kernel, parameters)) {
     try {
       choices.push_back({record.key.bucket, get(kernel, merged(parameters, record.choice))});
+    } catch (const CacheMiss&) {
+      throw;
     } catch (const Error& error) {
       state_->records.warn(fmt::format("{} runs untuned where the records choose {}: {}",
                                        kernel.name(), to_string(record.choice), error.what()));
@@ -78,7 +80,9 @@ TuningResult Runtime::tune_list(const Template& kernel, const Parameters& parame
     throw TuningError(kernel.name() + " cannot be tuned while a CUDA graph is being captured");
   }
   const Device gpu = Device::current();
-  TemplateSubject subject(*this, kernel, launch, arguments);
+  Runtime unrecorded = *this;  // A manifest has no use for the losers.
+  unrecorded.recorder_ = nullptr;
+  TemplateSubject subject(unrecorded, kernel, launch, arguments);
   return search({.kernel = kernel,
                  .given = parameters,
                  .bucket = {{size_field, size_bucket(launch.size)}},

@@ -98,6 +98,22 @@ def test_prune_takes_damage_and_leftovers_and_what_it_is_asked_for(cli):
     assert not list(cli.cache.iterdir())
 
 
+def test_a_size_limit_takes_the_oldest_entries(cli):
+    cli.warm("D=128,256,384")
+    entries = sorted(cli.cache.iterdir())
+    for age, entry in enumerate(entries):
+        os.utime(entry, (0, time.time() - age * 3600))
+    room = sum(entry.stat().st_size for entry in entries[:2])
+    assert cli.json("cache", "prune", "--max-size", "1MiB")["deleted"] == 0
+    cli("cache", "prune", "--max-size", str(room))
+    assert sorted(cli.cache.iterdir()) == entries[:2]
+    cli("cache", "prune", "--max-size", str(room - 1))
+    assert sorted(cli.cache.iterdir()) == entries[:1]
+    for size in ["-1", "much", "1.5.GB", ""]:
+        cli("cache", "prune", "--max-size", size, status=2)
+    assert entries[0].exists()
+
+
 def test_prune_never_deletes_what_is_not_provably_ours(cli, tmp_path):
     cli.warm()
     (entry,) = cli.cache.iterdir()

@@ -20,7 +20,7 @@ def test_help_shows_the_common_flags(cli, command):
         ("", "a command is needed"),
         ("cache", "a command is needed"),
         ("bake", "bake"),
-        ("warm", "KERNEL is required"),
+        ("warm", "needs a KERNEL, --model or --manifest"),
         ("warm gelu", 'unknown kernel "gelu"'),
         ("list gelu", 'unknown kernel "gelu"'),
         ("bench gelu", 'unknown operator "gelu"'),

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "generator/cross_product.hpp"
+#include "runtime/deploy/manifest_text.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/runtime_state.hpp"
 #include "tests/gpu/gpu.hpp"
@@ -74,6 +75,18 @@ TEST_CASE_METHOD(Fixture, "a template is tuned on copies and wrong candidates ar
   CHECK(runtime.tune(kernel, {}, launch, in.tensor, written.tensor, count).candidates.empty());
 }
 
+TEST_CASE_METHOD(Fixture, "a manifest gets the winner of a search and none of the losers") {
+  const auto manifest = scratch.path() / "run.json";
+  const Runtime recording({.records = scratch.path() / "tuning.json", .record_manifest = manifest});
+  recording.tune(kernel, {}, launch, in.tensor, out.tensor, count);
+  recording.get_tuned(kernel);
+  std::set<std::string> recorded;
+  for (const ManifestEntry& entry : read_manifest(manifest)) {
+    recorded.insert(to_string(entry.request.parameters));
+  }
+  CHECK(recorded == std::set<std::string>{"MODE=fast", "MODE=slow"});
+}
+
 TEST_CASE_METHOD(Fixture, "the tolerance decides what is still right") {
   launch.tolerance = 0;
   CHECK(to_string(runtime.tune(kernel, {}, launch, in.tensor, out.tensor, count).best) ==
@@ -119,14 +132,14 @@ TEST_CASE("every tuning candidate is right at awkward widths") {
   const Runtime runtime = gpu_runtime();
   const bool is_gated = GENERATE(true, false);
   const Template kernel = QuantProblem{.is_gated = is_gated}.kernel_template();
-  std::vector<Parameters> cases;
+  std::vector<KernelRequest> cases;
   for (const int d : {128, 384, 768, 1408, 4224, 14336}) {
     for (const Parameters& choice : kernel.choices({{"D", d}}))
-      cases.push_back(merged({{"D", d}}, choice));
+      cases.push_back({kernel, merged({{"D", d}}, choice)});
   }
-  precompile(runtime, kernel, cases, Device::current().target(), default_jobs());
-  for (const Parameters& parameters : cases) {
-    check_run({.is_gated = is_gated, .parameters = parameters, .experts = 4, .capacity = 7},
+  precompile(runtime, cases, Device::current().target(), default_jobs());
+  for (const KernelRequest& each : cases) {
+    check_run({.is_gated = is_gated, .parameters = each.parameters, .experts = 4, .capacity = 7},
               {7, 0, 1, 5});
   }
 }

@@ -25,7 +25,13 @@ namespace {
 /// A store that records its warnings, with a driver that takes any ELF image.
 struct TestStore {
   explicit TestStore(const fs::path& folder, std::chrono::milliseconds lock_wait = 10min)
-      : store({folder, lock_wait, [this](std::string_view text) { warnings.emplace_back(text); }}) {
+      : TestStore(RuntimeOptions{folder, lock_wait}) {}
+
+  explicit TestStore(const RuntimeOptions& options) : store(with_warnings(options)) {}
+
+  RuntimeOptions with_warnings(RuntimeOptions options) {
+    options.on_warning = [this](std::string_view text) { warnings.emplace_back(text); };
+    return options;
   }
 
   Origin load(int value = 1) {
@@ -96,7 +102,7 @@ TEST_CASE("a stopped process delays others for a bounded time and keeps its file
   const pid_t writer = start_stuck_writer(scratch.path());
   TestStore cache(scratch.path(), 50ms);
   CHECK(cache.load() == Origin::compiler);
-  CHECK(prune(cache.store.folder(), 0h).empty());
+  CHECK(prune(cache.store.folder(), {.age = 0h}).empty());
   kill(writer, SIGCONT);
   CHECK(exit_status(writer) == static_cast<int>(Origin::compiler));
   CHECK(scratch.files() == std::set{cache.entry()});
@@ -110,7 +116,7 @@ TEST_CASE("a killed process delays no one and prune clears up after it") {
   CHECK(exit_status(writer) == -1);
   TestStore cache(scratch.path());
   CHECK(cache.load() == Origin::compiler);
-  CHECK(prune(cache.store.folder(), std::nullopt).size() == 1);
+  CHECK(prune(cache.store.folder()).size() == 1);
   CHECK(scratch.files() == std::set{cache.entry()});
 }
 
@@ -211,4 +217,48 @@ TEST_CASE("a failed compile leaves the cache empty") {
   const Runtime runtime({.cache_dir = scratch.path()});
   CHECK_THROWS_AS(runtime.warm(tiny_kernel(), {}, "sm_90a"), CompileError);
   CHECK(scratch.files().empty());
+}
+
+TEST_CASE("read-only folders are searched first and never written") {
+  const Scratch shipped;
+  const Scratch own;
+  TestStore(shipped.path()).load(1);
+  const auto files = shipped.files();
+  TestStore cache(RuntimeOptions{.cache_dir = own.path(),
+                                 .read_only_cache_dirs = {"/nonexistent", shipped.path()}});
+  CHECK(cache.load(1) == Origin::disk);
+  CHECK(own.files().empty());
+  CHECK(cache.load(2) == Origin::compiler);
+  CHECK(cache.warnings ==
+        std::vector<std::string>{"there is no read-only cache folder /nonexistent"});
+
+  SECTION("damage in one is made up for in the writable folder") {
+    write_bytes(*files.begin(), "");
+    CHECK(cache.load(1) == Origin::compiler);
+    CHECK(cache.load(1) == Origin::disk);
+    CHECK(fs::file_size(*files.begin()) == 0);
+  }
+  SECTION("warm copies from them") {
+    CHECK(cache.store.warm(tiny_program(1)).origin == Origin::disk);
+    CHECK(read_bytes(cache.entry(1)) == read_bytes(*files.begin()));
+  }
+  CHECK(shipped.files() == files);
+}
+
+TEST_CASE("strict mode refuses a miss but not warm and the counters tell") {
+  const Scratch scratch;
+  TestStore cache(RuntimeOptions{.cache_dir = scratch.path(), .strict = true});
+  CHECK_ERROR(cache.load(), CacheMiss, "tiny sm_90a VALUE=1");
+  CHECK(scratch.files().empty());
+  CHECK(cache.store.counters().misses == 1);
+  CHECK(cache.store.counters().compile_time.count() == 0);
+
+  cache.store.warm(tiny_program());
+  CHECK(cache.load() == Origin::disk);
+  CHECK(cache.store.counters().disk_hits == 1);
+  CHECK(cache.store.counters().misses == 2);
+  CHECK(cache.store.counters().compile_time.count() > 0);
+
+  cache.plant({"junk", Nvrtc::instance().version(), {}});
+  CHECK_ERROR(cache.load(), CacheMiss, "not an image");
 }

@@ -6,6 +6,7 @@
 #include "tests/support/child.hpp"
 #include "tests/support/faults.hpp"
 #include "tests/support/scratch.hpp"
+#include "tests/support/stored_files.hpp"
 #include "warpkiln/errors.hpp"
 
 using namespace warpkiln;
@@ -14,17 +15,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// Format 1, as released. Every later version must read it.
-const std::string format_1 = R"({
-  "format": 1,
-  "records": [
-    {"bucket":{"experts":0,"rows":64},"choice":{"BLOCK_SIZE_M":1,"WARPS":8},"gpu":"H100","kernel":"quantize","revision":"1","search":{"faulted":["WARPS=3"],"id":"abc","total":30,"tried":12},"shape":{"D":4096,"GRID_MODE":"persistent","SCALE_FORMAT":"fp32","SCALE_LAYOUT":"col_major"},"target":"sm_90a","timings":[{"best_us":1.5,"default_us":1.75,"inputs":"ROWS=64"}]}
-  ]
-}
-)";
-
 Record record_for(int rows) {
-  Record record = decode_records(format_1).records.at(0);
+  Record record = decode_records(records_format_1).records.at(0);
   record.key.bucket.at("rows") = rows;
   record.key.revision = Template::builtin("quantize").revision();
   return record;
@@ -45,25 +37,26 @@ struct Fixture {
 }  // namespace
 
 TEST_CASE("format 1 reads whole and is written back the same") {
-  const Record record = decode_records(format_1).records.at(0);
+  const Record record = decode_records(records_format_1).records.at(0);
   CHECK(to_string(record.choice) == "BLOCK_SIZE_M=1 WARPS=8");
   CHECK(record.timings.at(0).default_microseconds == 1.75);
   CHECK(record.search.tried == 12);
-  CHECK(with_record("", record) == format_1);
+  CHECK(with_record("", record) == records_format_1);
 }
 
 TEST_CASE("a BOM and CRLF and another key order change nothing") {
-  const std::string records = format_1.substr(
-      format_1.find("\"records\""), format_1.rfind(']') - format_1.find("\"records\"") + 1);
+  const std::string records = records_format_1.substr(
+      records_format_1.find("\"records\""),
+      records_format_1.rfind(']') - records_format_1.find("\"records\"") + 1);
   for (const std::string& text :
-       {"\xef\xbb\xbf" + std::regex_replace(format_1, std::regex("\n"), "\r\n"),
+       {"\xef\xbb\xbf" + std::regex_replace(records_format_1, std::regex("\n"), "\r\n"),
         '{' + records + ",\"format\":1}"}) {
-    CHECK(with_record("", decode_records(text).records.at(0)) == format_1);
+    CHECK(with_record("", decode_records(text).records.at(0)) == records_format_1);
   }
 }
 
 TEST_CASE("a record replaces only its own key and what is not understood stays") {
-  std::string text = std::regex_replace(format_1, std::regex(R"("records": \[)"),
+  std::string text = std::regex_replace(records_format_1, std::regex(R"("records": \[)"),
                                         R"("note": "mine", "records": [{"gpu": 1},)");
   Record stale = record_for(64);
   stale.key.revision = "0";
@@ -80,7 +73,7 @@ TEST_CASE("a record replaces only its own key and what is not understood stays")
 TEST_CASE("a file that is cut anywhere keeps every whole record") {
   Record awkward = record_for(2);
   awkward.key.gpu = "}]\"\\ \xc3\xa9";
-  const std::string text = with_record(with_record(format_1, awkward), record_for(4));
+  const std::string text = with_record(with_record(records_format_1, awkward), record_for(4));
   for (std::size_t length = 0; length < text.rfind('}'); ++length) {
     const std::string part = text.substr(0, length);
     const std::regex record_end(R"(\}\]\})");
@@ -93,8 +86,8 @@ TEST_CASE("a file that is cut anywhere keeps every whole record") {
 }
 
 TEST_CASE_METHOD(Fixture, "a cut file is named and used and backed up before it is mended") {
-  const std::string cut =
-      with_record(with_record("", record_for(64)), record_for(128)).substr(0, format_1.size() + 50);
+  const std::string cut = with_record(with_record("", record_for(64)), record_for(128))
+                              .substr(0, records_format_1.size() + 50);
   write_bytes(path, cut);
   CHECK(choices().size() == 1);
   CHECK(choices().size() == 1);
@@ -107,7 +100,7 @@ TEST_CASE_METHOD(Fixture, "a cut file is named and used and backed up before it 
 
 TEST_CASE_METHOD(Fixture, "a file with other damage is named and never overwritten") {
   const auto [text, cause] = GENERATE(table<std::string, std::string>(
-      {{std::regex_replace(format_1, std::regex("\"gpu\""), "gpu"), "line 4"},
+      {{std::regex_replace(records_format_1, std::regex("\"gpu\""), "gpu"), "line 4"},
        {R"({"format": 2, "records": []})", "format 2, but this version reads format 1"},
        {R"({"model_type": "qwen3_moe"})", "'format' not found"},
        {R"({"format": 1, "records": 5})", "is not a list"},
@@ -139,17 +132,17 @@ TEST_CASE_METHOD(Fixture, "tuners that write at once lose nothing") {
 }
 
 TEST_CASE_METHOD(Fixture, "a failed write leaves the file as it was") {
-  write_bytes(path, format_1);
+  write_bytes(path, records_format_1);
   {
     const Fault fault(GENERATE("read", "write", "rename", "flock"), ENOSPC);
     CHECK_ERROR(file.put(record_for(1)), TuningError, "No space left");
   }
-  CHECK(read_bytes(path) == format_1);
+  CHECK(read_bytes(path) == records_format_1);
 }
 
 TEST_CASE_METHOD(Fixture, "a link stays a link and a private file stays private") {
   const fs::path real = scratch.path() / "real.json";
-  write_bytes(real, format_1);
+  write_bytes(real, records_format_1);
   fs::permissions(real, fs::perms::owner_read | fs::perms::owner_write);
   fs::create_symlink("real.json", path);
   file.put(record_for(1));

@@ -20,12 +20,6 @@ std::string_view state_of(const CacheFile& file) {
   return state_names.at(static_cast<std::size_t>(file.state));
 }
 
-std::uintmax_t total_bytes(const Files& files) {
-  std::uintmax_t bytes = 0;
-  for (const CacheFile& file : files) bytes += file.bytes;
-  return bytes;
-}
-
 Json files_json(const Files& files) {
   Json list = Json::array();
   for (const CacheFile& file : files) {
@@ -96,7 +90,7 @@ bool run_cache_prune(const Options& options) {
   if (options.older_than_days) age = std::chrono::days(*options.older_than_days);
   if (options.prune_all) age = std::chrono::hours(0);
   const CacheFolder folder(options.cache_dir);
-  const Files deleted = prune(folder, age);
+  const Files deleted = prune(folder, {age, options.max_bytes});
   if (options.json) {
     print_json({{"cache_dir", folder.path().string()},
                 {"deleted", deleted.size()},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,7 @@ struct OperatorRequest {
 struct Options {
   std::string arch;
   std::string cache_dir;
+  std::vector<std::string> read_only_cache_dirs;
   std::string records;
   unsigned jobs = default_jobs();
   bool json = false;
@@ -29,12 +31,16 @@ struct Options {
   std::vector<std::string> axes;
   std::string kernel_in_file;
   std::vector<std::string> include_dirs;
+  std::optional<std::string> model;
+  Parallelism parallelism;
+  std::optional<std::string> manifest;
   bool ptx = false;
   std::optional<double> budget_seconds;
   bool retune = false;
   bool csv = false;
   bool prune_all = false;
   std::optional<int> older_than_days;
+  std::optional<std::uintmax_t> max_bytes;
 
   /// Its warnings go to standard error.
   Runtime runtime() const;
@@ -47,6 +53,8 @@ struct Options {
 
   /// A built-in kernel, or a file if the word has a dot or a slash.
   Template kernel_template() const;
+
+  void require_no_file_flags() const;
 
   /// An operator, or those of a kernel, or all if the first word is left out or is an axis. Of
   /// several, only those that take the axes and that the GPU can run.

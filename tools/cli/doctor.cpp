@@ -8,7 +8,7 @@
 #include "runtime/cuda/device.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/nvrtc.hpp"
-#include "runtime/tuning/records_file.hpp"
+#include "runtime/runtime_state.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/gpu/probes.hpp"
@@ -40,16 +40,27 @@ std::string describe_compiler(const Options& options) {
                      target.name);
 }
 
-std::string describe_cache(const Options& options) {
-  const CacheFolder folder(options.cache_dir);
+std::string describe_entries(const CacheFolder& folder) {
   const std::vector<CacheFile> files = survey(folder);
-  std::filesystem::path existing = folder.path();
+  return fmt::format("{}: {} sound and {} damaged entries", folder.path().string(),
+                     count_in_state(files, CacheFile::State::sound),
+                     count_in_state(files, CacheFile::State::damaged));
+}
+
+std::string describe_cache(const Options& options) {
+  const Runtime runtime = options.runtime();
+  const CubinStore& store = runtime.state().cubins;
+  std::string text;
+  for (const CacheFolder& folder : store.read_only_folders()) {
+    text += describe_entries(folder) + ", read-only; ";
+  }
+  text += describe_entries(store.folder());
+  std::filesystem::path existing = store.folder().path();
   while (access(existing.c_str(), F_OK) != 0) existing = existing.parent_path();
   const bool is_writable = access(existing.c_str(), W_OK) == 0;
-  return fmt::format("{}: {} sound and {} damaged entries, {}", folder.path().string(),
-                     count_in_state(files, CacheFile::State::sound),
-                     count_in_state(files, CacheFile::State::damaged),
-                     is_writable ? "writable" : "read-only (a miss compiles in memory)");
+  text += is_writable ? ", writable" : ", read-only";
+  if (store.is_strict()) return text + " (strict: a miss is an error)";
+  return is_writable ? text : text + " (a miss compiles in memory)";
 }
 
 std::string describe_records(const Options& options) {

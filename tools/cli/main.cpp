@@ -62,6 +62,11 @@ class CommandLine {
                     "Default: $WARPKILN_CACHE_DIR, else warpkiln in the XDG cache folder")
         ->type_name("DIR");
     command
+        .add_option("--read-only-cache-dir", options_.read_only_cache_dirs,
+                    "Look here first (default: $WARPKILN_READ_ONLY_CACHE_DIRS)")
+        ->type_name("DIR")
+        ->allow_extra_args(false);
+    command
         .add_option("--records", options_.records,
                     "Tuning records (default: $WARPKILN_RECORDS, else warpkiln/tuning.json in the "
                     "XDG data folder)")
@@ -82,8 +87,7 @@ class CommandLine {
   }
 
   void add_kernel_or_file(CLI::App& command) {
-    command.add_option("KERNEL", options_.kernel, "See warpkiln list; or your own FILE.cu")
-        ->required();
+    command.add_option("KERNEL", options_.kernel, "See warpkiln list; or your own FILE.cu");
     command.add_option("--kernel", options_.kernel_in_file, "Which one, if the file has several")
         ->type_name("NAME");
     command.add_option("-I,--include-dir", options_.include_dirs, "Also look for headers here")
@@ -112,14 +116,34 @@ class CommandLine {
     CLI::App& source = add(app_, "source", run_source, "Print a kernel's generated source",
                            "Example: warpkiln source silu_mul_quant D=2048 SCALE_FORMAT=ue8m0");
     add_kernel_or_file(source);
+    source.get_option("KERNEL")->required();
     source.add_option("PARAMETERS", options_.axes, "NAME=VALUE; the rest take their defaults");
     source.add_flag("--ptx", options_.ptx, "Print PTX instead");
 
+    add_warm();
+  }
+
+  void add_warm() {
     CLI::App& warm =
         add(app_, "warm", run_warm, "Compile kernels into the cache, in parallel; needs no GPU",
-            "Example: warpkiln warm silu_mul_quant D=2048,3072 SCALE_FORMAT=fp32,ue8m0");
+            "Examples: warpkiln warm --model config.json --tp 8\n"
+            "          warpkiln warm silu_mul_quant D=2048,3072 SCALE_FORMAT=fp32,ue8m0");
     add_kernel_or_file(warm);
     warm.add_option("AXES", options_.axes, "NAME=V1,V2...; their cross product is compiled");
+    CLI::Option* model =
+        warm.add_option("--model", options_.model, "All the kernels of a Hugging Face config.json");
+    CLI::Option* manifest =
+        warm.add_option("--manifest", options_.manifest, "The kernels that a run recorded");
+    model->excludes(manifest);
+    for (CLI::Option* file : {model, manifest}) {
+      file->type_name("FILE")->excludes("KERNEL", "--kernel", "--include-dir");
+    }
+    for (CLI::Option* size :
+         {warm.add_option("--tp", options_.parallelism.tp, "GPUs that share each expert's width"),
+          warm.add_option("--ep", options_.parallelism.ep,
+                          "Groups that the experts are divided into; adds the masked layer")}) {
+      size->type_name("N")->check(CLI::Range(1, 1 << 20))->needs(model);
+    }
   }
 
   void add_gpu_commands() {
@@ -147,6 +171,12 @@ class CommandLine {
                     "Also delete entries compiled at least this long ago")
         ->type_name("DAYS")
         ->check(CLI::Range(0, 36500))
+        ->excludes(all);
+    prune
+        .add_option("--max-size", options_.max_bytes,
+                    "Also delete the oldest entries until the rest fit, as in 500MB or 2GiB")
+        ->transform(CLI::AsSizeValue(true))
+        ->check(CLI::Range(std::uint64_t{0}, std::uint64_t{1} << 60))  // -1 would wrap round.
         ->excludes(all);
   }
 

@@ -42,7 +42,8 @@ Runtime Options::runtime() const {
       {.cache_dir = cache_dir,
        .on_warning =
            [](std::string_view message) { fmt::print(stderr, "warpkiln: warning: {}\n", message); },
-       .records = records});
+       .records = records,
+       .read_only_cache_dirs = {read_only_cache_dirs.begin(), read_only_cache_dirs.end()}});
 }
 
 const Target& Options::target() const {
@@ -67,11 +68,15 @@ Template Options::kernel_template() const {
     return Template::from_file(kernel,
                                {kernel_in_file, {include_dirs.begin(), include_dirs.end()}});
   }
+  require_no_file_flags();
+  return Template::builtin(kernel);
+}
+
+void Options::require_no_file_flags() const {
   if (!kernel_in_file.empty() || !include_dirs.empty()) {
     throw InvalidArgument(
         "--kernel and --include-dir are for a FILE.cu, not for a built-in kernel");
   }
-  return Template::builtin(kernel);
 }
 
 OperatorRequest Options::operators() const {

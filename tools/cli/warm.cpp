@@ -3,21 +3,19 @@
 #include <chrono>
 #include <set>
 
-#include "generator/cross_product.hpp"
-#include "generator/definition.hpp"
 #include "runtime/runtime_state.hpp"
-#include "runtime/tuning/record_lookup.hpp"
-#include "tools/axes.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/warm_plan.hpp"
 #include "tools/precompile.hpp"
 #include "warpkiln/errors.hpp"
 
 namespace warpkiln::tools {
 namespace {
 
-Json warm_one(const Runtime& runtime, const Template& kernel, const Parameters& parameters,
-              const Target& target, bool is_fresh) {
+Json warm_one(const Runtime& runtime, const KernelRequest& request, const Target& target,
+              bool is_fresh) {
+  const auto& [kernel, parameters] = request;
   Json outcome{{"kernel", kernel.name()}, {"parameters", json_of(parameters)}};
   try {
     const WarmResult result = runtime.state().cubins.warm(make_program(kernel, parameters, target));
@@ -32,54 +30,25 @@ Json warm_one(const Runtime& runtime, const Template& kernel, const Parameters& 
   return outcome;
 }
 
-/// What to warm of one template.
-struct Batch {
-  Template kernel;
-  Sweep sweep;
-};
-
-/// All the kernels that the operator would ask for.
-std::vector<Batch> batches_of(const Workload& workload, const Axes& axes) {
-  const auto& specs = workload.schema.parameters;
-  const Schema compiled{workload.name(),
-                        {specs.begin(), specs.end() - std::ssize(workload.inputs())}};
-  std::vector<Batch> batches;
-  for (const Parameters& shape : expand(compiled, axes).cases) {
-    for (const BuiltinKernel& launched : workload.kernels(workload.schema.with_defaults(shape))) {
-      auto batch = std::find_if(batches.begin(), batches.end(), [&](const Batch& other) {
-        return other.kernel.name() == launched.name;
-      });
-      if (batch == batches.end())
-        batch = batches.insert(batch, {Template::builtin(launched.name), {}});
-      batch->sweep.cases.push_back(batch->kernel.resolve(launched.parameters));
-    }
-  }
-  return batches;
-}
-
-std::vector<Batch> batches_of(const Template& kernel, const Axes& axes) {
-  if (const auto* declaration = kernel.definition().declaration)
-    return {{kernel, expand(declaration->schema, axes)}};
-  Sweep sweep{cross_product(axes)};
-  for (Parameters& parameters : sweep.cases) parameters = kernel.resolve(parameters);
-  return {{kernel, sweep}};
-}
-
-std::vector<Json> warm_all(const Runtime& runtime, const Template& kernel,
-                           const std::vector<Parameters>& cases, const Options& options) {
-  const Target& target = options.target();
-  std::vector<Json> outcomes(cases.size());
-  Progress progress("warming " + kernel.name(), cases.size());
+std::vector<Json> warm_all(const Runtime& runtime, const WarmPlan& plan, unsigned jobs) {
+  std::vector<Json> outcomes(plan.requests.size());
+  Progress progress("warming " + plan.name, outcomes.size());
   std::set<std::size_t> fresh;
-  precompile(runtime, kernel, cases, target, options.jobs, [&](std::size_t index) {
+  precompile(runtime, plan.requests, *plan.target, jobs, [&](std::size_t index) {
     fresh.insert(index);
     progress.advance();
   });
-  parallel_for(cases.size(), options.jobs, [&](std::size_t index) {
-    outcomes[index] = warm_one(runtime, kernel, cases[index], target, fresh.contains(index));
+  parallel_for(outcomes.size(), jobs, [&](std::size_t index) {
+    outcomes[index] = warm_one(runtime, plan.requests[index], *plan.target, fresh.contains(index));
     if (!fresh.contains(index)) progress.advance();
   });
   return outcomes;
+}
+
+void print_coverage(const Model& model) {
+  for (const std::string& line : model.covered) fmt::print("  covered: {}\n", line);
+  for (const std::string& line : model.not_covered) fmt::print("  not covered: {}\n", line);
+  for (const std::string& line : model.notes) fmt::print("  note: {}\n", line);
 }
 
 /// A cause such as a full disk fails every kernel, each with another path in its message.
@@ -97,28 +66,9 @@ void print_errors(const std::vector<Json>& outcomes) {
 
 bool run_warm(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
-  const Workload* named = find_operator_of_other_kernel(options.kernel);
-  const Axes axes = parse_axes(options.axes);
-  std::vector<Batch> batches =
-      named == nullptr ? batches_of(options.kernel_template(), axes) : batches_of(*named, axes);
-  const std::string name = named == nullptr ? batches.front().kernel.name() : named->name();
-  const Target& target = options.target();
   const Runtime runtime = options.runtime();
-
-  std::vector<Json> outcomes;
-  std::size_t skipped = 0;
-  std::size_t recorded = 0;
-  for (auto& [kernel, sweep] : batches) {
-    std::set<std::string> seen;
-    std::erase_if(sweep.cases,
-                  [&](const Parameters& each) { return !seen.insert(to_string(each)).second; });
-    const std::vector<Parameters> cases =
-        with_recorded_variants(runtime.state().records, target.name, kernel, sweep.cases);
-    const std::vector<Json> warmed = warm_all(runtime, kernel, cases, options);
-    outcomes.insert(outcomes.end(), warmed.begin(), warmed.end());
-    skipped += sweep.skipped;
-    recorded += cases.size() - sweep.cases.size();
-  }
+  const WarmPlan plan = plan_warm(options, runtime);
+  const std::vector<Json> outcomes = warm_all(runtime, plan, options.jobs);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   const auto count = [&](const char* status) {
@@ -128,25 +78,22 @@ bool run_warm(const Options& options) {
   const std::string folder = runtime.state().cubins.folder().path();
   print_errors(outcomes);
   if (options.json) {
-    print_json({{"kernel", name},
-                {"target", target.name},
-                {"cache_dir", folder},
-                {"compiled", count("compiled")},
-                {"cached", count("cached")},
-                {"failed", count("failed")},
-                {"skipped", skipped},
-                {"seconds", elapsed.count()},
-                {"kernels", outcomes}});
+    Json report{
+        {"kernel", plan.name},           {"target", plan.target->name}, {"cache_dir", folder},
+        {"compiled", count("compiled")}, {"cached", count("cached")},   {"failed", count("failed")},
+        {"skipped", plan.skipped},       {"seconds", elapsed.count()},  {"kernels", outcomes}};
+    if (plan.model) report["model"] = json_of(*plan.model);
+    print_json(report);
   } else {
-    fmt::print("{} for {}: {} compiled, {} cached, {} failed in {:.2f} s\n", name, target.name,
-               count("compiled"), count("cached"), count("failed"), elapsed.count());
-    if (skipped > 0) {
-      fmt::print("  {} skipped: a constraint rules them out (see warpkiln list {})\n", skipped,
-                 name);
+    fmt::print("{} for {}: {} compiled, {} cached, {} failed in {:.2f} s\n", plan.name,
+               plan.target->name, count("compiled"), count("cached"), count("failed"),
+               elapsed.count());
+    if (plan.skipped > 0) {
+      fmt::print("  {} skipped: a constraint rules them out (see warpkiln list {})\n", plan.skipped,
+                 plan.name);
     }
-    if (recorded > 0) {
-      fmt::print("  {} of them chosen by tuning records\n", recorded);
-    }
+    if (plan.recorded > 0) fmt::print("  {} of them chosen by tuning records\n", plan.recorded);
+    if (plan.model) print_coverage(*plan.model);
     if (!folder.empty()) fmt::print("  cache: {}\n", folder);
   }
   return count("failed") == 0;

@@ -48,7 +48,9 @@ class OperatorSubject : public Subject {
   std::size_t guard_cases() const { return cases_.size() - job_.cases.size(); }
 
   void compile(std::span<const Parameters> candidates) override {
-    precompile(runtime_, job_.kernel, candidates, Device::current().target(), jobs_);
+    std::vector<KernelRequest> requests;
+    for (const Parameters& candidate : candidates) requests.push_back({job_.kernel, candidate});
+    precompile(runtime_, requests, Device::current().target(), jobs_);
   }
 
   std::string check(const Parameters& candidate, Effort effort) override {

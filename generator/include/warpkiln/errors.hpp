@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <stdexcept>
+#include <string>
 
 namespace warpkiln {
 
@@ -32,6 +34,20 @@ class CompileError : public Error {
 class CacheError : public Error {
  public:
   using Error::Error;
+};
+
+/// Strict mode forbade a compile. The message ends with the command that mends the cache.
+class CacheMiss : public Error {
+ public:
+  CacheMiss(const std::string& problem, const std::string& command)
+      : Error(problem + ". To add what is missing, run:\n  " + command),
+        problem_length_(problem.size()) {}
+
+  /// The message without the command.
+  std::string problem() const { return {what(), problem_length_}; }
+
+ private:
+  std::size_t problem_length_;
 };
 
 /// The tuning records could not be written, or a template could not be tuned.

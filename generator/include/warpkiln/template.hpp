@@ -68,11 +68,10 @@ class Template {
   /// Whether a recorded choice can still be used.
   bool can_choose(const Parameters& given, const Parameters& choice) const;
 
+  explicit Template(TemplateDefinition definition);
   const TemplateDefinition& definition() const { return *definition_; }
 
  private:
-  explicit Template(TemplateDefinition definition);
-
   std::vector<Axis> open_axes(const Parameters& given) const;
   bool allows(const Parameters& complete) const;
 

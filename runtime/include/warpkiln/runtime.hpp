@@ -6,11 +6,13 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "warpkiln/kernel.hpp"
+#include "warpkiln/model.hpp"
 #include "warpkiln/template.hpp"
 #include "warpkiln/tuning.hpp"
 
@@ -22,11 +24,26 @@ struct RuntimeOptions {
   /// How long to wait for another process that is compiling the same kernel, or writing records.
   std::chrono::milliseconds lock_wait = std::chrono::seconds(10);
   /// Called the first time that get() has to do without the disk, and once for each problem with
-  /// the tuning records. About a tuning candidate that hangs, it is called from another thread.
+  /// the tuning records or the manifest. It may be called from another thread.
   std::function<void(std::string_view)> on_warning{};
   /// The file of tuning records. Empty: $WARPKILN_RECORDS, else warpkiln/tuning.json in the user's
   /// XDG data folder.
   std::filesystem::path records{};
+  /// Searched in order, before `cache_dir`. Empty: $WARPKILN_READ_ONLY_CACHE_DIRS, with colons.
+  std::vector<std::filesystem::path> read_only_cache_dirs{};
+  /// Whether get() throws CacheMiss where it would compile. Unset: $WARPKILN_STRICT, else false.
+  std::optional<bool> strict{};
+  /// The manifest that each loaded kernel is added to. Empty: $WARPKILN_RECORD_MANIFEST, else none.
+  std::filesystem::path record_manifest{};
+};
+
+/// Of the kernels that a runtime and its copies were asked to load or warm. Launches do not count.
+struct CacheCounters {
+  std::uint64_t memory_hits = 0;
+  std::uint64_t disk_hits = 0;
+  std::uint64_t misses = 0;  ///< Compiled, or refused.
+  /// Summed over all threads.
+  std::chrono::duration<double> compile_time{};
 };
 
 /// What ptxas reported for a kernel.
@@ -42,6 +59,7 @@ struct WarmResult {
 };
 
 struct RuntimeState;
+class ManifestRecorder;
 
 /// Turns templates into kernels, through the cache. Thread-safe; copies share their state.
 class Runtime {
@@ -55,9 +73,17 @@ class Runtime {
 
   /// As get(), with the kernels that the tuning records now choose for this GPU. Never tunes.
   TunedKernel get_tuned(const Template& kernel, const Parameters& parameters = {}) const;
-  TunedKernel get_tuned(const BuiltinKernel& kernel) const {
-    return get_tuned(Template::builtin(kernel.name), kernel.parameters);
-  }
+  /// For an operator of several kernels. A CacheMiss names them all.
+  std::vector<TunedKernel> get_tuned(const std::vector<BuiltinKernel>& kernels) const;
+
+  /// Loads every kernel that a run recorded, as get_tuned() would, and returns their number. No
+  /// later request for one of them compiles, reads the cache or waits for the GPU.
+  std::size_t load_manifest(const std::filesystem::path& manifest) const;
+
+  /// The same for the kernels of Model::from_config().
+  Model load_model(const std::filesystem::path& config, const Parallelism& parallelism = {}) const;
+
+  CacheCounters counters() const;
 
   /// Tries a template's space on copies of the arguments, and records the winner. Every pointer
   /// must be given as a Tensor. Returns at once if the records already hold this search.
@@ -99,6 +125,7 @@ class Runtime {
 
  private:
   std::shared_ptr<RuntimeState> state_;
+  std::shared_ptr<ManifestRecorder> recorder_;  ///< Null if nothing is recorded.
 };
 
 }  // namespace warpkiln

@@ -5,6 +5,7 @@
 #include "warpkiln/exchange.hpp"
 #include "warpkiln/fused_moe.hpp"
 #include "warpkiln/gemm.hpp"
+#include "warpkiln/model.hpp"
 #include "warpkiln/quant.hpp"
 #include "warpkiln/runtime.hpp"
 #include "warpkiln/sorted.hpp"

@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "runtime/json.hpp"
 #include "runtime/operators/tensor_check.hpp"
 #include "warpkiln/errors.hpp"
 
@@ -31,10 +32,12 @@ constexpr std::array type_codes{
 template <typename Type>
 void throw_if(const Error& error, const char* name) {
   if (dynamic_cast<const Type*>(&error) == nullptr) return;
-  throw ffi::Error(fmt::format("warpkiln.{}", name), error.what(), "");
+  throw ffi::Error(fmt::format("warpkiln.{}", name), message_of(error.what()), "");
 }
 
 }  // namespace
+
+std::string message_of(std::string_view bytes) { return Json::parse(text_of(bytes)); }
 
 void rethrow_for_python() {
   try {
@@ -43,9 +46,10 @@ void rethrow_for_python() {
     throw_if<InvalidArgument>(error, "InvalidArgument");
     throw_if<Unavailable>(error, "Unavailable");
     throw_if<CompileError>(error, "CompileError");
+    throw_if<CacheMiss>(error, "CacheMiss");
     throw_if<TuningError>(error, "TuningError");
     throw_if<DriverError>(error, "DriverError");
-    throw ffi::Error("warpkiln.Error", error.what(), "");
+    throw ffi::Error("warpkiln.Error", message_of(error.what()), "");
   }
 }
 

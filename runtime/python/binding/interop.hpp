@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <filesystem>
 #include <limits>
 #include <optional>
 #include <string>
@@ -22,6 +23,9 @@ namespace ffi = tvm::ffi;
 
 /// The one that configure() made last.
 Runtime current_runtime();
+
+/// As UTF-8, which Python insists on. A message may quote a path or a file that is not.
+std::string message_of(std::string_view bytes);
 
 /// Throws the exception in flight as the Python class of the same name.
 [[noreturn]] void rethrow_for_python();
@@ -56,6 +60,11 @@ struct Export {
 
 /// "a str", or "a tensor".
 std::string describe(const ffi::AnyView& value);
+
+/// From the bytes of os.fsencode().
+inline std::filesystem::path path_of(const ffi::AnyView& value) {
+  return std::string(value.cast<ffi::Bytes>());
+}
 
 /// Null if it is not a tensor.
 const DLTensor* tensor_in(const ffi::AnyView& value);

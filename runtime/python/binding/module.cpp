@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "runtime/python/binding/interop.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 struct Module {
   std::map<std::string, ffi::Any (*)(ffi::PackedArgs)> functions;
   std::mutex mutex;
-  Runtime runtime;
+  std::optional<Runtime> runtime;  ///< Python configures it before any other call.
 
   static Module& instance() {
     static auto* const module = new Module;
@@ -20,12 +21,16 @@ struct Module {
   }
 };
 
-/// (cache_dir, records, warn)
+/// (warn, strict, cache_dir, records, record_manifest, read_only_cache_dirs...)
 ffi::Any configure(ffi::PackedArgs args) {
-  const auto warn = args[2].cast<ffi::Function>();
-  Runtime runtime({.cache_dir = std::string(args[0].cast<ffi::Bytes>()),
-                   .on_warning = [warn](std::string_view text) { warn(std::string(text)); },
-                   .records = std::string(args[1].cast<ffi::Bytes>())});
+  const auto warn = args[0].cast<ffi::Function>();
+  RuntimeOptions options{.cache_dir = path_of(args[2]),
+                         .on_warning = [warn](std::string_view text) { warn(message_of(text)); },
+                         .records = path_of(args[3]),
+                         .strict = CallReader("configure").number<bool>("strict", args[1]),
+                         .record_manifest = path_of(args[4])};
+  for (int i = 5; i < args.size(); ++i) options.read_only_cache_dirs.push_back(path_of(args[i]));
+  std::optional<Runtime> runtime(options);
   Module& module = Module::instance();
   const std::scoped_lock lock(module.mutex);
   std::swap(module.runtime, runtime);
@@ -47,7 +52,7 @@ Export::Export(const char* name, ffi::Any (*body)(ffi::PackedArgs)) {
 Runtime current_runtime() {
   Module& module = Module::instance();
   const std::scoped_lock lock(module.mutex);
-  return module.runtime;
+  return module.runtime.value();
 }
 
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(find_function, find_function)

@@ -9,7 +9,9 @@ from warpkiln._attention import (
     quantize_qkv,
     quantize_qkv_workspace_bytes,
 )
+from warpkiln._deploy import Counters, Model, counters, load_manifest, load_model
 from warpkiln._errors import (
+    CacheMiss,
     CompileError,
     DriverError,
     Error,
@@ -33,12 +35,15 @@ from warpkiln._timer import Timer
 from warpkiln._tuning import Candidate, TuningResult
 
 __all__ = [
+    "CacheMiss",
     "Candidate",
     "CompileError",
+    "Counters",
     "DriverError",
     "Error",
     "Fp8Qkv",
     "InvalidArgument",
+    "Model",
     "Template",
     "Timer",
     "TuningError",
@@ -51,9 +56,12 @@ __all__ = [
     "combine",
     "configure",
     "contiguous_gemm",
+    "counters",
     "dispatch",
     "fused_moe",
     "fused_moe_workspace_bytes",
+    "load_manifest",
+    "load_model",
     "masked_gemm",
     "masked_moe",
     "masked_moe_workspace_bytes",

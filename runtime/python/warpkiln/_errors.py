@@ -17,6 +17,10 @@ class CompileError(Error, RuntimeError):
     """NVRTC refused the source. The message holds its log."""
 
 
+class CacheMiss(Error, RuntimeError):  # noqa: N818
+    """Strict mode forbade a compile. The message ends with the command that mends the cache."""
+
+
 class TuningError(Error, RuntimeError):
     """The tuning records could not be written, or a template could not be tuned."""
 

@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,29 @@ from warpkiln._errors import Error
 Function = Callable[..., Any]
 StrPath = str | os.PathLike[str]
 
-_paths = (b"", b"")
+_settings: tuple[Any, ...] = (None, b"", b"", b"")
 _forgetters: list[Callable[[], None]] = []
 
 
-def configure(*, cache_dir: StrPath | None = None, records: StrPath | None = None) -> None:
-    """Chooses the cache folder and the file of tuning records, and reads the records afresh.
+def configure(
+    *,
+    cache_dir: StrPath | None = None,
+    records: StrPath | None = None,
+    read_only_cache_dirs: StrPath | Sequence[StrPath] = (),
+    strict: bool | None = None,
+    record_manifest: StrPath | None = None,
+) -> None:
+    """Replaces all the settings, reads the tuning records afresh, and resets counters().
 
-    What is left out comes from WARPKILN_CACHE_DIR and WARPKILN_RECORDS, else the XDG folders.
+    `read_only_cache_dirs` are searched before `cache_dir`. With `strict`, a miss raises CacheMiss
+    and compiles nothing. Each kernel that is loaded is added to the file `record_manifest`. What is
+    left out comes from the variable WARPKILN_<NAME>, and the two paths else from the XDG folders.
     """
-    global _paths
-    cache, tuning = (os.fsencode(Path(p).absolute()) if p else b"" for p in (cache_dir, records))
-    _paths = cache, tuning
+    global _settings
+    if isinstance(read_only_cache_dirs, (str, os.PathLike)):
+        read_only_cache_dirs = [read_only_cache_dirs]
+    paths = (cache_dir, records, record_manifest, *read_only_cache_dirs)
+    _settings = (strict, *(os.fsencode(Path(p).absolute()) if p else b"" for p in paths))
     _configured.cache_clear()
     for forget in _forgetters:
         forget()
@@ -72,7 +83,7 @@ def _loaded() -> Any:
 @functools.cache
 def _configured() -> Any:
     module = _loaded()
-    module.find_function("configure")(*_paths, _warn)
+    module.find_function("configure")(_warn, *_settings)
     return module
 
 
