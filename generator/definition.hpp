@@ -21,6 +21,8 @@ struct TemplateDefinition {
   /// The user's headers. Includes name them by header_alias().
   std::vector<SourceFile> headers{};
   std::string revision{};
+  /// Unlike the revision it covers the kernel's and the files' names. Empty for a built-in kernel.
+  std::string id{};
   const KernelDeclaration* declaration = nullptr;  ///< Of a built-in kernel.
   /// Where a template file was read, for messages alone. Empty for any other template.
   std::filesystem::path path{};

@@ -109,6 +109,13 @@ std::string revision_of(const TemplateDefinition& definition) {
   return Digest::of(hashes).hex().substr(0, 16);
 }
 
+std::string id_of(const TemplateDefinition& definition) {
+  std::string names = definition.file.name;
+  for (const SourceFile& header : definition.headers) names += '\0' + header.name;
+  return fmt::format("{}-{:.16}", definition.kernel.name,
+                     Digest::of(definition.revision + names).hex());
+}
+
 }  // namespace
 
 TemplateDefinition define_template(const std::string& kernel_name, const SourceLocation& location,
@@ -119,6 +126,7 @@ TemplateDefinition define_template(const std::string& kernel_name, const SourceL
   require_identifier(definition.kernel.name, "a kernel name");
   definition.headers = collector.read_all();
   definition.revision = revision_of(definition);
+  definition.id = id_of(definition);
   return definition;
 }
 

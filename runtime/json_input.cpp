@@ -55,6 +55,10 @@ Parameters parameters_of(const JsonInput& json) {
   Parameters parameters;
   for (const auto& [name, value] : json.get_ref<const JsonInput::object_t&>()) {
     require_identifier(name, "a parameter name");
+    if (value.is_null() || value.is_structured()) {
+      throw InvalidArgument(
+          fmt::format("{} is {}, but must be a number, a bool or a word", name, excerpt(value)));
+    }
     parameters.emplace(name, value_of(value));
   }
   return parameters;

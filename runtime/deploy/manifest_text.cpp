@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "generator/user_source.hpp"
 #include "runtime/json.hpp"
@@ -89,16 +90,8 @@ JsonInput parse(std::string_view text) {
 
 }  // namespace
 
-std::string template_id(const Template& kernel) {
-  const TemplateDefinition& code = kernel.definition();
-  if (code.declaration != nullptr) return "";
-  std::string names = code.file.name;
-  for (const SourceFile& header : code.headers) names += '\0' + header.name;
-  return fmt::format("{}-{:.16}", kernel.name(), Digest::of(code.revision + names).hex());
-}
-
 std::string ManifestEntry::identity() const {
-  return fmt::format("{} {} {} {}", request.kernel.name(), template_id(request.kernel),
+  return fmt::format("{} {} {} {}", request.kernel.name(), request.kernel.definition().id,
                      target->name, to_string(request.parameters));
 }
 
@@ -133,7 +126,7 @@ std::string with_entries(std::string_view text, std::span<const ManifestEntry> e
     JsonInput entry{{"kernel", request.kernel.name()},
                     {"parameters", json_of(request.parameters)},
                     {"target", target->name}};
-    if (const std::string id = template_id(request.kernel); !id.empty()) {
+    if (const std::string& id = request.kernel.definition().id; !id.empty()) {
       entry["template"] = id;
       document["templates"][id] = json_of_template(request.kernel.definition());
     }
@@ -151,8 +144,12 @@ std::vector<KernelRequest> requests_for(std::span<const ManifestEntry> entries,
   const auto is_ours = [&](const ManifestEntry& entry) { return entry.target == &target; };
   const bool takes_all = std::none_of(entries.begin(), entries.end(), is_ours);
   std::vector<KernelRequest> requests;
+  std::set<std::string> listed;
   for (const ManifestEntry& entry : entries) {
-    if (takes_all || is_ours(entry)) requests.push_back(entry.request);
+    if (!takes_all && !is_ours(entry)) continue;
+    if (listed.insert(ManifestEntry{entry.request, &target}.identity()).second) {
+      requests.push_back(entry.request);
+    }
   }
   return requests;
 }

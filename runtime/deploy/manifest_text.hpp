@@ -15,9 +15,6 @@ namespace warpkiln {
 constexpr int manifest_format = 1;
 constexpr JsonLimits manifest_limits{std::size_t{64} << 20, 16};
 
-/// Empty for a built-in kernel. Unlike a revision it covers the files' names, as a cache key does.
-std::string template_id(const Template& kernel);
-
 struct ManifestEntry {
   KernelRequest request;
   const Target* target;
@@ -34,7 +31,7 @@ std::vector<ManifestEntry> read_manifest(const std::filesystem::path& path);
 /// `text`, which may be empty, with the entries at its end. All else stays, understood or not.
 std::string with_entries(std::string_view text, std::span<const ManifestEntry> entries);
 
-/// Those that were recorded on this target, or all if none was.
+/// Those that were recorded on this target, or all if none was. Each comes once.
 std::vector<KernelRequest> requests_for(std::span<const ManifestEntry> entries,
                                         const Target& target);
 

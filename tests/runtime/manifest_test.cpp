@@ -73,8 +73,8 @@ TEST_CASE("a manifest with a BOM and CRLF is the same") {
 }
 
 TEST_CASE("a target takes its own entries or else all") {
-  const std::vector<ManifestEntry> entries{tiny_entry(1),
-                                           {tiny_entry(2).request, &find_target("sm_89")}};
+  const std::vector<ManifestEntry> entries{
+      tiny_entry(1), tiny_entry(1), {tiny_entry(2).request, &find_target("sm_89")}};
   CHECK(requests_for(entries, hopper()).size() == 1);
   CHECK(requests_for(entries, find_target("sm_120")).size() == 2);
 }
@@ -90,6 +90,7 @@ TEST_CASE_METHOD(Fixture, "a bad manifest is named with its fault and never over
        {changed("\"quantize\"", "\"../../x\""), "unknown kernel"},
        {changed("sm_90a", "../sm_90a"), "unknown target"},
        {changed("2\\.0", "\"1; evil()\""), "kernel 2: "},
+       {changed("true", "null"), "IS_ON is null"},
        {changed("IS_ON", "A;B"), "not a parameter name"},
        {changed("\"kernel\": \"fill\"\n", "\"kernel\": \"/tmp/x\"\n"), "not a kernel name"},
        {changed("\"template\": \"", "\"template\": \"x"), "there is no template"},

@@ -86,7 +86,7 @@ WarmPlan plan_warm(const Options& options, const Runtime& runtime) {
   std::map<std::string, std::size_t> batch_numbers;
   for (const auto& [kernel, given] : std::exchange(plan.requests, {})) {
     const auto [number, is_new] =
-        batch_numbers.try_emplace(kernel.name() + template_id(kernel), batches.size());
+        batch_numbers.try_emplace(kernel.name() + kernel.definition().id, batches.size());
     if (is_new) batches.push_back({kernel});
     Batch& batch = batches[number->second];
     Parameters resolved = kernel.resolve(given);
