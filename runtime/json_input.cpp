@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "generator/identifier.hpp"
 
 namespace warpkiln {
@@ -49,6 +51,14 @@ void require_format(const JsonInput& document, int format) {
     throw InvalidArgument(
         fmt::format("it has format {}, but this version reads format {}", excerpt(found), format));
   }
+}
+
+unsigned count_of(const JsonInput& json, unsigned most) {
+  const auto number = json.get<double>();
+  if (number < 0 || number > most || number != std::floor(number)) {
+    throw InvalidArgument(fmt::format("{} is not a whole number up to {}", excerpt(json), most));
+  }
+  return static_cast<unsigned>(number);
 }
 
 Parameters parameters_of(const JsonInput& json) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -31,6 +32,9 @@ void require_within(std::string_view text, const JsonLimits& limits,
 JsonInput parse_object(std::string_view text, const JsonLimits& limits);
 
 void require_format(const JsonInput& document, int format);
+
+/// The library's own conversions do not check the range.
+unsigned count_of(const JsonInput& json, unsigned most = std::numeric_limits<unsigned>::max());
 
 Parameters parameters_of(const JsonInput& json);
 

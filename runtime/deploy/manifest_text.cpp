@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <climits>
 #include <map>
 #include <set>
 
@@ -28,8 +29,9 @@ JsonInput json_of_bytes(const std::string& bytes) {
 
 std::string bytes_of(const JsonInput& json) {
   if (!json.is_array()) return json;
-  const auto bytes = json.get<std::vector<unsigned char>>();
-  return {bytes.begin(), bytes.end()};
+  std::string bytes;
+  for (const JsonInput& byte : json) bytes += static_cast<char>(count_of(byte, UCHAR_MAX));
+  return bytes;
 }
 
 JsonInput json_of_file(const SourceFile& file) {

@@ -64,7 +64,7 @@ Record record_of(const JsonInput& json) {
     record.timings.push_back({timing.at("inputs"), timing.at("default_us"), timing.at("best_us")});
   }
   if (const auto search = json.find("search"); search != json.end()) {
-    record.search = {search->at("id"), search->at("tried"), search->at("total"),
+    record.search = {search->at("id"), count_of(search->at("tried")), count_of(search->at("total")),
                      search->value("faulted", std::vector<std::string>())};
   }
   return record;

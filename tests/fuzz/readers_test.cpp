@@ -22,7 +22,7 @@ const std::array<std::string, reader_count> samples{
     "D=128,256 SCALE_FORMAT=ue8m0 EPS=1e-6,-0.5 IS_ON=true"};
 
 const std::array<std::string, 14> awkward{
-    "null", "[]",  "{}",   "-1",      "1e999",    "18446744073709551615", "true",
+    "null", "[]",  "{}",   "-1",      "1e99",     "18446744073709551615", "true",
     "\"\"", "0.5", "\xff", "\\u0000", "\"../x\"", std::string(1, '\0'),   std::string(99, '[')};
 
 class Mutator {

@@ -91,6 +91,7 @@ TEST_CASE_METHOD(Fixture, "a bad manifest is named with its fault and never over
        {changed("sm_90a", "../sm_90a"), "unknown target"},
        {changed("2\\.0", "\"1; evil()\""), "kernel 2: "},
        {changed("true", "null"), "IS_ON is null"},
+       {changed(" 233,", " 2e24,"), "not a whole number up to 255"},
        {changed("IS_ON", "A;B"), "not a parameter name"},
        {changed("\"kernel\": \"fill\"\n", "\"kernel\": \"/tmp/x\"\n"), "not a kernel name"},
        {changed("\"template\": \"", "\"template\": \"x"), "there is no template"},
