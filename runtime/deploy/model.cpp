@@ -54,7 +54,8 @@ int share_of(const char* parameter, int whole, const char* kind, int parts,
 }
 
 Model share_of(ModelConfig config, const Parallelism& parallelism) {
-  auto& [model, problems] = config;
+  Model& model = config.model;
+  std::vector<std::string>& problems = config.problems;
   for (const auto& fault : {fault_in("H", model.h), fault_in("TOP_K", model.top_k)}) {
     if (fault) problems.push_back(*fault);
   }

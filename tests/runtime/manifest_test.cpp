@@ -108,7 +108,7 @@ TEST_CASE_METHOD(Fixture, "a bad manifest is named with its fault and never over
 }
 
 TEST_CASE_METHOD(Fixture, "recording adds each kernel once and keeps what it does not understand") {
-  write_bytes(path, changed("\"format\"", "\"owner\": \"ops\", \"format\""));
+  write_bytes(path, changed("\"format\"", R"("owner": "ops", "format")"));
   recorder.add(decode_manifest(manifest_format_1).at(1));
   recorder.add(tiny_entry(1));
   recorder.add(tiny_entry(1));

@@ -99,7 +99,6 @@ def compare(model: Any, case: str, own: str, prepare: Callable[[], Step], repeat
     print(f"| {case} | {' | '.join(f'{each:.1f}' for each in times)} |", flush=True)
 
 
-@torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--layers", type=int, default=48)
@@ -107,6 +106,7 @@ def main() -> None:
     parser.add_argument("--decode", type=int, nargs="*", default=[1, 32], help="batch sizes")
     options = parser.parse_args()
     torch.manual_seed(0)
+    torch.set_grad_enabled(False)
     model = random_model(options.layers)
 
     print(f"{torch.cuda.get_device_name()}, {options.layers} layers, in ms\n")
