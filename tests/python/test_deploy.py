@@ -38,7 +38,8 @@ def serve(package, cli, build_dir, has_gpu, tmp_path):
     for name, text in [("it's mine/idle.cu", IDLE), ("headers/limits.cuh", "enum { LEAST };")]:
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).write_text(text)
-    driver = {} if has_gpu else {"LD_LIBRARY_PATH": str(build_dir / "tests" / "fake-driver")}
+    fake_driver = {"LD_LIBRARY_PATH": str(build_dir / "tests" / "fake-driver")}
+    driver = {"CUDA_CACHE_DISABLE": "1"} if has_gpu else fake_driver  # It keeps files of its own.
 
     def run(line, variables=None, **options):
         env = cli.env | driver | (variables or {})
