@@ -1,6 +1,7 @@
 include(Catch)
 
 set(skipped 77)
+set(no_records "WARPKILN_RECORDS=set:${CMAKE_CURRENT_BINARY_DIR}/no-records.json")
 set(test_cache "WARPKILN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache")
 
 if(NOT Catch2_FOUND OR Catch2_VERSION VERSION_GREATER_EQUAL 3)
@@ -25,8 +26,7 @@ function(warpkiln_test_program name prefix)
                                              WARPKILN_SKIPPED=${skipped})
   target_link_libraries(${name} PRIVATE warpkiln_tools test_main)
   catch_discover_tests(${name} TEST_PREFIX "${prefix}: " PROPERTIES SKIP_RETURN_CODE ${skipped}
-                       TIMEOUT 300 ENVIRONMENT "${test_cache}"
-                       ENVIRONMENT_MODIFICATION "WARPKILN_RECORDS=set:${CMAKE_CURRENT_BINARY_DIR}/no-records.json")
+                       TIMEOUT 300 ENVIRONMENT "${test_cache}" ENVIRONMENT_MODIFICATION "${no_records}")
 endfunction()
 
 warpkiln_test_program(
@@ -89,6 +89,9 @@ add_library(fake-driver SHARED support/fake_driver.cpp)
 warpkiln_configure(fake-driver)
 set_target_properties(fake-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY
                                              "${CMAKE_CURRENT_BINARY_DIR}/fake-driver")
+add_test(NAME "fake driver: loading a model" COMMAND gpu-tests "[no launch]")
+set_tests_properties("fake driver: loading a model" PROPERTIES ENVIRONMENT_MODIFICATION
+                     "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/fake-driver;${no_records}")
 
 # docs/development.md says how to build and run it.
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")

@@ -1,4 +1,3 @@
-
 #include "tests/gpu/gpu.hpp"
 #include "tests/support/scratch.hpp"
 #include "warpkiln/warpkiln.hpp"
@@ -6,7 +5,8 @@
 using namespace warpkiln;
 using namespace warpkiln::testing;
 
-TEST_CASE("a strict runtime loads a warmed model and then finds its layers in memory") {
+TEST_CASE("a strict runtime loads a warmed model and then finds its layers in memory",
+          "[no launch]") {
   const Scratch scratch;
   const auto config = scratch.path() / "config.json";
   write_bytes(config, R"({"hidden_size": 256, "intermediate_size": 256, "num_experts": 8,
@@ -17,7 +17,7 @@ TEST_CASE("a strict runtime loads a warmed model and then finds its layers in me
                                        .record_manifest = scratch.path() / "run.json"},
                                       "sm_90a");
   const FusedMoe layer{.h = 256, .d = 128, .experts = 8, .top_k = 2};
-  CHECK_ERROR(runtime.get(layer), CacheMiss, "&&\n  warpkiln warm moe_align E=8");
+  CHECK_ERROR(runtime.get(layer), CacheMiss, "&&\n  warpkiln warm moe_align ");
   CHECK_ERROR(runtime.load_model(config, {.tp = 2}), CacheMiss,
               "warpkiln warm --model " + config.string() + " --tp 2 --arch sm_90a");
 

@@ -58,6 +58,10 @@ CUresult cuKernelGetAttribute(int* value, CUfunction_attribute, CUkernel, CUdevi
   return answer(value, 0);
 }
 
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, size_t) {
+  return answer(blocks, 1);
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig*, CUfunction, void**, void**) {
   return CUDA_SUCCESS;
 }

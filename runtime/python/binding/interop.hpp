@@ -97,6 +97,7 @@ class CallReader {
   std::optional<Number> number(std::string_view name, const ffi::AnyView& value) const {
     if (value == nullptr) return std::nullopt;
     if (const auto held = value.try_cast<Number>()) return held;
+    if (std::is_same_v<Number, bool>) refuse_type(name, value, "a bool");
     refuse_type(name, value, std::is_integral_v<Number> ? "an int" : "a number");
   }
 
