@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <numeric>
 #include <random>
 
@@ -5,10 +7,12 @@
 #include "runtime/operators/attention_handle.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/fake_tensors.hpp"
+#include "tests/support/refusals.hpp"
 #include "warpkiln/errors.hpp"
 
 using namespace warpkiln;
 using testing::fake;
+using testing::refusals;
 
 namespace {
 
@@ -54,61 +58,70 @@ auto plan(const AttentionArgs& args) { return plan_attention(config, h100, args)
 auto plan(const AttentionFp8Args& args) { return plan_launch(config, h100, args); }
 auto plan(const QuantizeQkvArgs& args) { return plan_launch(QkvConfig{128}, h100, args); }
 
-template <typename Args>
-void refuses(Args args, const std::string& message, std::type_identity_t<void (*)(Args&)> spoil) {
-  CHECK(plan(args).has_value());
-  spoil(args);
-  CHECK_ERROR(plan(args), InvalidArgument, message);
-}
-
 }  // namespace
 
 TEST_CASE("attention refuses bad tensors by name") {
-  const AttentionArgs good = bf16_args();
-  refuses(good, "k has shape [2, 200, 3, 128], but its heads must divide the 8 of q",
+  const auto refuses =
+      refusals("attention", bf16_args(), [](const auto& args) { return plan(args); });
+  refuses("k has shape [2, 200, 3, 128], but its heads must divide the 8 of q",
           [](auto& args) { args.k.shape[2] = 3; });
-  refuses(good, "q has shape [2, 100, 8, 96], but must be [B, T, H, d]",
+  refuses("q has shape [2, 100, 8, 96], but must be [B, T, H, d]",
           [](auto& args) { args.q.shape[3] = 96; });
-  refuses(good, "v has shape [2, 199, 2, 128]", [](auto& args) { args.v.shape[1] = 199; });
-  refuses(good, "q is fp16", [](auto& args) { args.q.dtype = DType::fp16; });
-  refuses(good, "k is in host memory", [](auto& args) { args.k.memory = Memory::host; });
-  refuses(good, "last dimension must be contiguous", [](auto& args) { args.v.strides[3] = 2; });
-  refuses(good, "aligned to 16 bytes", [](auto& args) { args.q.strides[0] += 4; });
-  refuses(good, "must not be negative", [](auto& args) { args.k.strides[0] = -128; });
-  refuses(good, "out has strides", [](auto& args) { args.out.strides[0] = 128; });
-  refuses(good, "lse has shape", [](auto& args) { args.lse->shape = {2, 100, 8}; });
-  refuses(good, "lse overlaps q", [](auto& args) { args.lse->data = args.q.data; });
-  refuses(good, "workspace overlaps out", [](auto& args) { args.workspace.data = args.out.data; });
-  refuses(good, "must hold at least", [](auto& args) { --args.workspace.shape[0]; });
-  refuses(good, "softmax_scale is -1", [](auto& args) { args.options.softmax_scale = -1; });
-  refuses(good, "max_sms is 0", [](auto& args) { args.options.max_sms = 0; });
-  refuses(good, "packed sequences must be [tokens, heads, d]",
+  refuses("v has shape [2, 199, 2, 128]", [](auto& args) { args.v.shape[1] = 199; });
+  refuses("q is fp16", [](auto& args) { args.q.dtype = DType::fp16; });
+  refuses("k is in host memory", [](auto& args) { args.k.memory = Memory::host; });
+  refuses(
+      "v has strides [51200, 256, 128, 2] for shape [2, 200, 2, 128], but its last dimension must "
+      "be contiguous",
+      [](auto& args) { args.v.strides[3] = 2; });
+  refuses(
+      "q has strides [102404, 1024, 128, 1] for shape [2, 100, 8, 128], but its rows must be "
+      "aligned to 16 bytes",
+      [](auto& args) { args.q.strides[0] += 4; });
+  refuses(
+      "k has strides [-128, 256, 128, 1] for shape [2, 200, 2, 128], but they must not be negative",
+      [](auto& args) { args.k.strides[0] = -128; });
+  refuses("out has strides", [](auto& args) { args.out.strides[0] = 128; });
+  refuses("lse has shape", [](auto& args) { args.lse->shape = {2, 100, 8}; });
+  refuses("lse overlaps q", [](auto& args) { args.lse->data = args.q.data; });
+  refuses("workspace overlaps out", [](auto& args) { args.workspace.data = args.out.data; });
+  const std::int64_t needed = bf16_args().workspace.shape[0];
+  refuses(
+      fmt::format("workspace has shape [{}], but must hold at least {} bytes", needed - 1, needed),
+      [](auto& args) { --args.workspace.shape[0]; });
+  refuses("softmax_scale is -1", [](auto& args) { args.options.softmax_scale = -1; });
+  refuses("max_sms is 0", [](auto& args) { args.options.max_sms = 0; });
+  refuses("q has shape [2, 100, 8, 128], but packed sequences must be [tokens, heads, d]",
           [](auto& args) { args.packed.emplace(); });
-  refuses(good, "k has too many tokens",
-          [](auto& args) { args.k.shape[1] = std::int64_t{1} << 62; });
+  refuses("k has too many tokens", [](auto& args) { args.k.shape[1] = std::int64_t{1} << 62; });
   CHECK_ERROR(Attention{96}.workspace_bytes({}), InvalidArgument, "head_dim is 96");
 }
 
 TEST_CASE("attention from FP8 refuses a V or scales that do not fit") {
-  const AttentionFp8Args good = fp8_args();
-  refuses(good, "v_layout is plain, but the handle is for permuted",
+  const auto refuses =
+      refusals("attention_fp8", fp8_args(), [](const auto& args) { return plan(args); });
+  refuses("v_layout is plain, but the handle is for permuted",
           [](auto& args) { args.qkv.v_layout = VLayout::plain; });
-  refuses(good, "V^T needs at least 208 columns",
+  refuses("v has shape [2, 2, 128, 200], but V^T needs at least 208 columns",
           [](auto& args) { args.qkv.v.values.shape[3] = 200; });
-  refuses(good, "aligned to 16 bytes", [](auto& args) { args.qkv.v.values.strides[2] = 200; });
-  refuses(good, "q.scales has shape [2, 8], but must be a single value or [B, G] = [2, 2]",
+  refuses(
+      "v has strides [53248, 26624, 200, 1] for shape [2, 2, 128, 208], but its rows must be "
+      "aligned to 16 bytes",
+      [](auto& args) { args.qkv.v.values.strides[2] = 200; });
+  refuses("q.scales has shape [2, 8], but must be a single value or [B, G] = [2, 2]",
           [](auto& args) { args.qkv.q.scales.shape[1] = 8; });
-  refuses(good, "sinks.values has shape", [](auto& args) { args.qkv.sinks->values.shape[1] = 8; });
-  refuses(good, "out overlaps k", [](auto& args) { args.out.data = args.qkv.k.values.data; });
+  refuses("sinks.values has shape", [](auto& args) { args.qkv.sinks->values.shape[1] = 8; });
+  refuses("out overlaps k", [](auto& args) { args.out.data = args.qkv.k.values.data; });
 }
 
 TEST_CASE("the quantiser of Q and K and V refuses what would give a wrong result") {
-  const QuantizeQkvArgs good = quantizer_args();
-  refuses(good, "out.score_offsets is missing", [](auto& args) { args.out.score_offsets.reset(); });
-  refuses(good, "mixes single scales", [](auto& args) { args.out.k.scales.shape = {}; });
-  refuses(good, "out.k.scales overlaps out.q.scales",
+  const auto refuses =
+      refusals("quantize_qkv", quantizer_args(), [](const auto& args) { return plan(args); });
+  refuses("out.score_offsets is missing", [](auto& args) { args.out.score_offsets.reset(); });
+  refuses("out mixes single scales", [](auto& args) { args.out.k.scales.shape = {}; });
+  refuses("out.k.scales overlaps out.q.scales",
           [](auto& args) { args.out.k.scales = args.out.q.scales; });
-  refuses(good, "out.v overlaps v", [](auto& args) { args.out.v.values.data = args.v.data; });
+  refuses("out.v overlaps v", [](auto& args) { args.out.v.values.data = args.v.data; });
 }
 
 TEST_CASE("attention takes tensors whose axes lie in any order") {

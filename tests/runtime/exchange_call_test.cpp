@@ -2,10 +2,12 @@
 
 #include "tests/support/address.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/refusals.hpp"
 #include "warpkiln/errors.hpp"
 
 using namespace warpkiln;
 using testing::address;
+using testing::refusals;
 
 namespace {
 
@@ -32,12 +34,6 @@ auto plan(const Args& args) {
   return plan_launch(ExchangeConfig::from(resolved), {.sms = 132, .ctas_per_sm = 1}, args);
 }
 
-template <typename Args>
-void refuses(Args args, const std::string& message, std::type_identity_t<void (*)(Args&)> spoil) {
-  spoil(args);
-  CHECK_ERROR(plan(args), InvalidArgument, message);
-}
-
 }  // namespace
 
 TEST_CASE("dispatch refuses a capacity that could lose a token") {
@@ -51,18 +47,19 @@ TEST_CASE("dispatch launches without tokens, to clear the counts") {
   CHECK(plan(dispatch_args(0, 0))->config.grid.x == 1);
 }
 
-TEST_CASE("a bad argument of dispatch or combine is refused by name") {
-  refuses(dispatch_args(), "dispatch: topk_ids is int32",
-          [](auto& a) { a.topk_ids.dtype = DType::int32; });
-  refuses(dispatch_args(), "topk_ids has shape [4, 2], but must be [M, k]",
+TEST_CASE("a bad argument of dispatch is refused by name") {
+  const auto refuses = refusals("dispatch", dispatch_args(), plan<DispatchArgs>);
+  refuses("topk_ids is int32", [](auto& a) { a.topk_ids.dtype = DType::int32; });
+  refuses("topk_ids has shape [4, 2], but must be [M, k]",
           [](auto& a) { a.topk_ids.shape[0] = 4; });
-  refuses(dispatch_args(), "first_expert is -1", [](auto& a) { a.first_expert = -1; });
-  refuses(dispatch_args(), "places overlaps topk_ids", [](auto& a) { a.places.data = address(2); });
-  refuses(dispatch_args(), "masked_m has shape [3]", [](auto& a) { a.masked_m.shape[0] = 3; });
-  refuses(combine_args(), "combine: topk_weights is bf16",
-          [](auto& a) { a.topk_weights.dtype = DType::bf16; });
-  refuses(combine_args(), "y has shape [16, 256], but must have 3", [](auto& a) {
-    a.y.shape = {16, 256};
-  });
-  refuses(combine_args(), "out overlaps y", [](auto& a) { a.out.data = address(1); });
+  refuses("first_expert is -1", [](auto& a) { a.first_expert = -1; });
+  refuses("places overlaps topk_ids", [](auto& a) { a.places.data = address(2); });
+  refuses("masked_m has shape [3]", [](auto& a) { a.masked_m.shape[0] = 3; });
+}
+
+TEST_CASE("a bad argument of combine is refused by name") {
+  const auto refuses = refusals("combine", combine_args(), plan<CombineArgs>);
+  refuses("topk_weights is bf16", [](auto& a) { a.topk_weights.dtype = DType::bf16; });
+  refuses("y has shape [16, 256], but must have 3", [](auto& a) { a.y.shape = {16, 256}; });
+  refuses("out overlaps y", [](auto& a) { a.out.data = address(1); });
 }

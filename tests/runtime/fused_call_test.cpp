@@ -2,6 +2,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/fake_tensors.hpp"
+#include "tests/support/refusals.hpp"
 #include "warpkiln/errors.hpp"
 
 using namespace warpkiln;
@@ -53,11 +54,9 @@ struct Configs {
 TEST_CASE("the routed layer's bad argument is refused by name") {
   using Args = FusedMoeArgs;
   const Configs configs(models().front());
-  const auto refuses = [&](const std::string& message, void (*spoil)(Args&)) {
-    Args args = args_of(models().front(), 6);
-    spoil(args);
-    CHECK_ERROR(FusedCall(configs.all(), false, args), InvalidArgument, "fused_moe: " + message);
-  };
+  const auto refuses = refusals("fused_moe", args_of(models().front(), 6), [&](const Args& args) {
+    return FusedCall(configs.all(), false, args);
+  });
   refuses("x has shape [5, 2048], but must be [M, H] = [6, 2048]",
           [](Args& a) { a.x.shape[0] = 5; });
   refuses("x has strides [1, 6]", [](Args& a) { a.x.strides = {1, 6}; });

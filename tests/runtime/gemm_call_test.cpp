@@ -2,6 +2,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/fake_tensors.hpp"
+#include "tests/support/refusals.hpp"
 #include "warpkiln/errors.hpp"
 
 using namespace warpkiln;
@@ -50,11 +51,8 @@ auto plan(const MaskedMoeArgs& args) {
 
 TEST_CASE("a GEMM's bad argument is refused by name") {
   using Args = MaskedGemmArgs;
-  const auto refuses = [](const std::string& message, void (*spoil)(Args&)) {
-    Args args = masked();
-    spoil(args);
-    CHECK_ERROR(plan(args), InvalidArgument, "masked_gemm: " + message);
-  };
+  const auto refuses =
+      refusals("masked_gemm", masked(), [](const Args& args) { return plan(args); });
   refuses("a has shape [24, 256], but must have 3 dimensions", [](Args& a) {
     a.a.values.shape = {24, 256};
   });
@@ -87,11 +85,7 @@ TEST_CASE("a GEMM's bad argument is refused by name") {
 
 TEST_CASE("the layer's bad argument is refused by name") {
   using Args = MaskedMoeArgs;
-  const auto refuses = [](const std::string& message, void (*spoil)(Args&)) {
-    Args args = layer();
-    spoil(args);
-    CHECK_ERROR(plan(args), InvalidArgument, "masked_moe: " + message);
-  };
+  const auto refuses = refusals("masked_moe", layer(), [](const Args& args) { return plan(args); });
   CHECK(plan(layer()).has_value());
   refuses("workspace has shape [9599], but must hold at least 9600 bytes",
           [](Args& a) { --a.workspace.shape[0]; });

@@ -5,10 +5,12 @@
 
 #include "tests/support/address.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/refusals.hpp"
 #include "warpkiln/errors.hpp"
 
 using namespace warpkiln;
 using testing::address;
+using testing::refusals;
 
 namespace {
 
@@ -75,11 +77,8 @@ TEST_CASE("the stride of a dimension of one does not matter") {
 
 TEST_CASE("a bad argument is refused by name") {
   using Args = SiluMulQuantArgs;
-  const auto refuses = [](const std::string& message, void (*spoil)(Args&)) {
-    Args args = masked();
-    spoil(args);
-    CHECK_ERROR(plan(args), InvalidArgument, "silu_mul_quant: " + message);
-  };
+  const auto refuses =
+      refusals("silu_mul_quant", masked(), [](const Args& args) { return plan(args); });
   refuses("gateup is a null pointer", [](Args& a) { a.gateup.data = nullptr; });
   refuses("q is a null pointer", [](Args& a) { a.q.data = nullptr; });
   refuses("scales is a null pointer", [](Args& a) { a.scales.data = nullptr; });

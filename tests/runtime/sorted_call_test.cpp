@@ -4,6 +4,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/fake_tensors.hpp"
+#include "tests/support/refusals.hpp"
 #include "tools/workloads/routed_ids.hpp"
 #include "tools/workloads/routing.hpp"
 #include "warpkiln/errors.hpp"
@@ -42,11 +43,8 @@ std::optional<GemmLaunch> plan(const SortedGemmArgs& args) {
 TEST_CASE("the sort's bad argument is refused by name") {
   using Args = MoeAlignArgs;
   const MoeAlign shape{.num_experts = 4, .top_k = 2, .block_size = 4};
-  const auto refuses = [&](const std::string& message, void (*spoil)(Args&)) {
-    Args args = align_args(shape, 5000);
-    spoil(args);
-    CHECK_ERROR(plan(shape, args), InvalidArgument, "moe_align_block_size: " + message);
-  };
+  const auto refuses = refusals("moe_align_block_size", align_args(shape, 5000),
+                                [&](const Args& args) { return plan(shape, args); });
   refuses("topk_ids is int32, but must be int64", [](Args& a) { a.topk_ids.dtype = DType::int32; });
   refuses("topk_ids has strides [1, 5000]", [](Args& a) { a.topk_ids.strides = {1, 5000}; });
   refuses("topk_ids has shape [1073741824, 2], but it may",
@@ -94,11 +92,7 @@ TEST_CASE("the sorted GEMM's bad argument is refused by name") {
                   fake(8, DType::fp32, {3, 2}),
                   fake(9, DType::bf16, {6, 512})};
   CHECK(plan(good).value_or(GemmLaunch{}).args.table.capacity == 16);
-  const auto refuses = [&](const std::string& message, void (*spoil)(Args&)) {
-    Args args = good;
-    spoil(args);
-    CHECK_ERROR(plan(args), InvalidArgument, "sorted_gemm: " + message);
-  };
+  const auto refuses = refusals("sorted_gemm", good, [](const Args& args) { return plan(args); });
   refuses("block_size is 0", [](Args& a) { a.block_size = 0; });
   refuses("top_k is -1", [](Args& a) { a.top_k = -1; });
   refuses("a has strides that are too large",
