@@ -63,6 +63,7 @@ auto plan(const QuantizeQkvArgs& args) { return plan_launch(QkvConfig{128}, h100
 TEST_CASE("attention refuses bad tensors by name") {
   const auto refuses =
       refusals("attention", bf16_args(), [](const auto& args) { return plan(args); });
+  CHECK(plan(bf16_args()).has_value());
   refuses("k has shape [2, 200, 3, 128], but its heads must divide the 8 of q",
           [](auto& args) { args.k.shape[2] = 3; });
   refuses("q has shape [2, 100, 8, 96], but must be [B, T, H, d]",
@@ -100,6 +101,7 @@ TEST_CASE("attention refuses bad tensors by name") {
 TEST_CASE("attention from FP8 refuses a V or scales that do not fit") {
   const auto refuses =
       refusals("attention_fp8", fp8_args(), [](const auto& args) { return plan(args); });
+  CHECK(plan(fp8_args()).has_value());
   refuses("v_layout is plain, but the handle is for permuted",
           [](auto& args) { args.qkv.v_layout = VLayout::plain; });
   refuses("v has shape [2, 2, 128, 200], but V^T needs at least 208 columns",
@@ -117,6 +119,7 @@ TEST_CASE("attention from FP8 refuses a V or scales that do not fit") {
 TEST_CASE("the quantiser of Q and K and V refuses what would give a wrong result") {
   const auto refuses =
       refusals("quantize_qkv", quantizer_args(), [](const auto& args) { return plan(args); });
+  CHECK(plan(quantizer_args()).has_value());
   refuses("out.score_offsets is missing", [](auto& args) { args.out.score_offsets.reset(); });
   refuses("out mixes single scales", [](auto& args) { args.out.k.scales.shape = {}; });
   refuses("out.k.scales overlaps out.q.scales",
