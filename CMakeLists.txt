@@ -1,5 +1,10 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(warpkiln VERSION 0.6.0 LANGUAGES CXX)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "warpkiln needs GCC 16 or later, but ${CMAKE_CXX_COMPILER} is "
+                      "${CMAKE_CXX_COMPILER_VERSION}. Set CXX to a newer one, in a new build folder.")
+endif()
 
 include(CMakeDependentOption)
 option(WARPKILN_BUILD_TOOLS "Build the CLI and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
@@ -7,7 +12,6 @@ cmake_dependent_option(WARPKILN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_L
                        WARPKILN_BUILD_TOOLS OFF)
 cmake_dependent_option(WARPKILN_BUILD_PYTHON "Build the Python package; needs apache-tvm-ffi" OFF
                        WARPKILN_BUILD_TOOLS OFF)
-option(WARPKILN_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

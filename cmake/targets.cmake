@@ -1,8 +1,8 @@
 # The settings that all of the project's own targets share.
 function(warpkiln_configure target)
-  target_compile_features(${target} PUBLIC cxx_std_20)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow
-                                           $<$<BOOL:${WARPKILN_WERROR}>:-Werror>)
+  # Users include the public headers in CUDA files, and nvcc 13.0 goes no further than C++20.
+  target_compile_features(${target} PRIVATE cxx_std_23 INTERFACE cxx_std_20)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}"
                                                "${PROJECT_SOURCE_DIR}/templates")
   # Headers only, so that the installed libraries depend on none of these.

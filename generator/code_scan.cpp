@@ -74,9 +74,8 @@ class Lexer {
   /// Also takes a number's digit separators, and a raw string with its prefix.
   std::size_t word_length() const {
     const bool is_number = !starts_identifier(rest_.front());
-    const auto* const end = std::find_if_not(rest_.begin(), rest_.end(), [&](char c) {
-      return continues_identifier(c) || (is_number && c == '\'');
-    });
+    const auto* const end = std::ranges::find_if_not(
+        rest_, [&](char c) { return continues_identifier(c) || (is_number && c == '\''); });
     const std::size_t length = end - rest_.begin();
     if (length > 3 || rest_.substr(length - 1, 2) != "R\"") return length;
     constexpr std::size_t longest_delimiter = 16;

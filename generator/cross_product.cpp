@@ -9,13 +9,13 @@
 namespace warpkiln {
 
 bool has_axis(std::span<const Axis> axes, std::string_view name) {
-  return std::any_of(axes.begin(), axes.end(), [&](const Axis& axis) { return axis.name == name; });
+  return std::ranges::any_of(axes, [&](const Axis& axis) { return axis.name == name; });
 }
 
 std::vector<Axis> with_default_axes(std::span<const Axis> given, std::span<const Axis> defaults) {
   std::vector<Axis> axes(given.begin(), given.end());
-  std::copy_if(defaults.begin(), defaults.end(), std::back_inserter(axes),
-               [&](const Axis& axis) { return !has_axis(given, axis.name); });
+  std::ranges::copy_if(defaults, std::back_inserter(axes),
+                       [&](const Axis& axis) { return !has_axis(given, axis.name); });
   return axes;
 }
 

@@ -21,7 +21,7 @@ inline constexpr std::array<std::string_view, 2> v_layout_names{"plain", "permut
 template <typename Enum>
 Enum choice_of(const Parameters& parameters, std::string_view parameter,
                std::span<const std::string_view> names) {
-  const auto found = std::find(names.begin(), names.end(), identifier_of(parameters, parameter));
+  const auto found = std::ranges::find(names, identifier_of(parameters, parameter));
   return static_cast<Enum>(found - names.begin());
 }
 

@@ -19,9 +19,9 @@ constexpr std::size_t max_identifier_length = 128;
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text) {
   Number number{};
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (stop != end || error == std::errc::invalid_argument) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (stop != text.data() + text.size() || error == std::errc::invalid_argument)
+    return std::nullopt;
   if (error != std::errc()) throw InvalidArgument(fmt::format("{:.140} is out of range", text));
   return number;
 }
@@ -30,7 +30,7 @@ std::optional<Number> parse_number(std::string_view text) {
 
 void require_identifier(std::string_view text, std::string_view role) {
   if (text.empty() || text.size() > max_identifier_length || !starts_identifier(text.front()) ||
-      !std::all_of(text.begin(), text.end(), continues_identifier)) {
+      !std::ranges::all_of(text, continues_identifier)) {
     throw InvalidArgument(fmt::format(
         "{:?} is not {}: an identifier has up to {} letters, digits and underscores, and no digit "
         "first",

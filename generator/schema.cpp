@@ -21,10 +21,9 @@ Domain Domain::integers(std::int64_t min, std::int64_t max, std::int64_t multipl
 
 Domain Domain::one_of(const std::vector<Value>& values) {
   std::vector<std::string> names(values.size());
-  std::transform(values.begin(), values.end(), names.begin(), std::mem_fn(&Value::text));
-  return {alternatives(names), [=](const Value& value) {
-            return std::find(values.begin(), values.end(), value) != values.end();
-          }};
+  std::ranges::transform(values, names.begin(), std::mem_fn(&Value::text));
+  return {alternatives(names),
+          [=](const Value& value) { return std::ranges::find(values, value) != values.end(); }};
 }
 
 Domain Domain::identifiers(std::span<const std::string_view> names) {
@@ -69,7 +68,7 @@ bool Schema::accepts(const Parameters& complete) const {
   const auto is_in_domain = [&](const ParameterSpec& spec) {
     return spec.domain.contains(complete.at(spec.name));
   };
-  return std::all_of(parameters.begin(), parameters.end(), is_in_domain) && !violation(complete);
+  return std::ranges::all_of(parameters, is_in_domain) && !violation(complete);
 }
 
 Parameters Schema::resolve(const Parameters& given) const {

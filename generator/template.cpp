@@ -98,7 +98,7 @@ bool Template::can_choose(const Parameters& given, const Parameters& choice) con
     return found != choice.end() &&
            (is_builtin || std::count(axis.values.begin(), axis.values.end(), found->second) > 0);
   };
-  return choice.size() == axes.size() && std::all_of(axes.begin(), axes.end(), is_chosen) &&
+  return choice.size() == axes.size() && std::ranges::all_of(axes, is_chosen) &&
          allows(merged(resolve(given), choice));
 }
 

@@ -18,7 +18,7 @@ std::string plain_text(std::string_view bytes, std::string_view name) {
   if (bytes.size() > max_source_bytes) {
     throw InvalidArgument(fmt::format("{} is larger than {} MiB", name, max_source_bytes >> 20));
   }
-  if (bytes.find('\0') != std::string_view::npos) {
+  if (bytes.contains('\0')) {
     throw InvalidArgument(fmt::format("{} holds a NUL byte; save it as UTF-8 text", name));
   }
   if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);

@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 constexpr mode_t file_mode = 0644;
 
 struct stat status_of(const FileDescriptor& file, const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   if (fstat(file.number(), &status) != 0) throw_file_error("inspect", path);
   return status;
 }
@@ -116,7 +116,7 @@ void publish_file(const fs::path& path, const fs::path& stem, std::string_view b
 
 void replace_durably(const fs::path& path, std::string_view bytes) {
   write_and_rename(path, path, bytes, [&](const FileDescriptor& file) {
-    struct stat old {};
+    struct stat old{};
     if (stat(path.c_str(), &old) == 0) {
       // Either may be refused, which is no reason to lose the data.
       std::ignore = fchown(file.number(), old.st_uid, old.st_gid);

@@ -30,7 +30,7 @@ Dims::Dims(std::span<const std::int64_t> values) : size_(values.size()) {
     throw InvalidArgument(fmt::format("a tensor has {} dimensions, but at most {} are allowed",
                                       size_, std::size_t{max_rank}));
   }
-  std::copy(values.begin(), values.end(), values_.begin());
+  std::ranges::copy(values, values_.begin());
 }
 
 Tensor Tensor::contiguous(const void* data, DType dtype, const Dims& shape) {
@@ -45,8 +45,8 @@ Tensor Tensor::contiguous(const void* data, DType dtype, const Dims& shape) {
 
 Tensor scale_tensor(const void* data, const Dims& values_shape, ScaleLayout layout) {
   const std::size_t rank = values_shape.size();
-  const bool is_negative = std::any_of(values_shape.begin(), values_shape.end(),
-                                       [](std::int64_t extent) { return extent < 0; });
+  const bool is_negative =
+      std::ranges::any_of(values_shape, [](std::int64_t extent) { return extent < 0; });
   if (rank < 2 || rank > 3 || is_negative || values_shape[rank - 1] % device::group_size != 0) {
     throw InvalidArgument(fmt::format(
         "the values have shape [{}], but must be [M, D] or [E, T, D] with D a multiple of {}",

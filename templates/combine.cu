@@ -19,7 +19,7 @@ struct MaskedRows {
   }
 
   template <u32 Slots>
-  WARPKILN_DEVICE void release(const u32 (&/*places*/)[Slots]) const {}
+  WARPKILN_DEVICE void release(const u32 (& /*places*/)[Slots]) const {}
 };
 
 extern "C" __global__ void __launch_bounds__(WARPS* warp_size)

@@ -90,6 +90,7 @@ extern "C" __global__ void __launch_bounds__(WARPS* warp_size, resident_warps / 
   }
 
   if (lane_index() % 4 == 0) {
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a CTA has WARPS warps
     warp_sums[warp][lane_index() / 4] = sums[0];
     warp_sums[warp][gemv_half_rows + lane_index() / 4] = sums[1];
   }

@@ -25,8 +25,10 @@ function(warpkiln_test_program name prefix)
   target_compile_definitions(${name} PRIVATE WARPKILN_CATCH_VERSION=${catch_version}
                                              WARPKILN_SKIPPED=${skipped})
   target_link_libraries(${name} PRIVATE warpkiln_tools test_main)
-  catch_discover_tests(${name} TEST_PREFIX "${prefix}: " PROPERTIES SKIP_RETURN_CODE ${skipped}
-                       TIMEOUT 300 ENVIRONMENT "${test_cache}" ENVIRONMENT_MODIFICATION "${no_records}")
+  # Without SKIP_IS_FAILURE, a recent Catch2 replaces our status for a skipped test with its own.
+  catch_discover_tests(${name} SKIP_IS_FAILURE TEST_PREFIX "${prefix}:"
+                       PROPERTIES SKIP_RETURN_CODE ${skipped} TIMEOUT 300
+                       ENVIRONMENT "${test_cache}" ENVIRONMENT_MODIFICATION "${no_records}")
 endfunction()
 
 warpkiln_test_program(

@@ -32,7 +32,8 @@ void in_processes(std::size_t count, unsigned jobs, const std::function<bool(std
   const pid_t parent = getpid();
   std::vector<pid_t> children(std::min<std::size_t>(jobs, count));
   for (pid_t& child : children) {
-    if ((child = fork()) != 0) continue;
+    child = fork();
+    if (child != 0) continue;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (std::size_t index = next++; index < count && getppid() == parent; index = next++) {
       if (work(index) && write(channel[1], &index, sizeof index) != sizeof index) break;
@@ -84,7 +85,7 @@ void precompile(const Runtime& runtime, std::span<const KernelRequest> requests,
   }
   if (missing.size() < 2 || jobs < 2) return;
   // The slowest first, so that the workers end together.
-  std::stable_sort(missing.begin(), missing.end(), [](const Missing& left, const Missing& right) {
+  std::ranges::stable_sort(missing, [](const Missing& left, const Missing& right) {
     return left.source_bytes > right.source_bytes;
   });
   in_processes(

@@ -50,7 +50,7 @@ int sms_for_sum(const FusedExtent& layer, std::int64_t tokens, std::int64_t glob
 struct FusedWorkspace {
   static constexpr std::int64_t alignment = 128;
   /// Among the counters. The sum polls `progress`, so the tickets have another line.
-  enum : unsigned { up_tickets, down_tickets, progress = 32 };
+  enum : unsigned { up_tickets = 0, down_tickets = 1, progress = 32 };
 
   FusedWorkspace(const FusedExtent& layer, std::int64_t tokens);
 

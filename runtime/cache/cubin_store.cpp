@@ -138,18 +138,16 @@ Origin CubinStore::load(const Program& program, const std::function<void(const C
   };
   const std::vector<int> majors = loadable_cuda_majors();
   const auto use_folder = [&](const CacheFolder& searched) {
-    return std::any_of(majors.begin(), majors.end(),
-                       [&](int major) { return use_entry(searched, major); });
+    return std::ranges::any_of(majors, [&](int major) { return use_entry(searched, major); });
   };
-  if (std::any_of(folders_.begin(), folders_.end(), use_folder)) return Origin::disk;
+  if (std::ranges::any_of(folders_, use_folder)) return Origin::disk;
 
   warn_of_missing_folders();
   if (is_strict_) {
     count(Origin::compiler);
     throw CacheMiss(describe_miss(program, rejection), "");
   }
-  const auto fresh = compile_unless_found(
-      program, key, [&] { return use_folder(folder()); }, warn);
+  const auto fresh = compile_unless_found(program, key, [&] { return use_folder(folder()); }, warn);
   if (!fresh) return Origin::disk;
   use(*fresh);
   return Origin::compiler;
@@ -163,8 +161,9 @@ WarmResult CubinStore::warm(const Program& program) {
   const Digest key = program.key();
   std::optional<Cubin> found = find_current(key);
   for (const CacheFolder& other : read_only_folders()) {
-    if (!found && (found = read_current(other, key)))
-      folder().publish({key, program.label, *found});
+    if (found) break;
+    found = read_current(other, key);
+    if (found) folder().publish({key, program.label, *found});
   }
   if (!found) {
     const auto fresh = compile_unless_found(

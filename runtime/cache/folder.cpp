@@ -45,7 +45,7 @@ void CacheFolder::require_usable() const {
   if (path_.empty()) {
     throw CacheError("there is no cache folder: set WARPKILN_CACHE_DIR, XDG_CACHE_HOME or HOME");
   }
-  struct stat status {};
+  struct stat status{};
   if (!is_default_ || stat(path_.c_str(), &status) != 0) return;
   const bool is_trusted_owner = status.st_uid == geteuid() || status.st_uid == 0;
   if (!is_trusted_owner || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {

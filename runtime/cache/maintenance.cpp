@@ -71,7 +71,7 @@ std::vector<CacheFile> survey(const CacheFolder& folder) {
   if (error && error != std::errc::no_such_file_or_directory) {
     throw CacheError(fmt::format("cannot list {}: {}", folder.path().string(), error.message()));
   }
-  std::sort(files.begin(), files.end(), [](const CacheFile& left, const CacheFile& right) {
+  std::ranges::sort(files, [](const CacheFile& left, const CacheFile& right) {
     return std::tie(left.description, left.path) < std::tie(right.description, right.path);
   });
   return files;
@@ -86,7 +86,7 @@ std::vector<CacheFile> prune(const CacheFolder& folder, const PruneLimits& limit
   std::vector<CacheFile> files = survey(folder);
   std::erase_if(files, [](const CacheFile& file) { return !file.is_provably_ours; });
   // Rubbish first, so that no entry makes room for it.
-  std::stable_sort(files.begin(), files.end(), [](const CacheFile& left, const CacheFile& right) {
+  std::ranges::stable_sort(files, [](const CacheFile& left, const CacheFile& right) {
     return std::pair(is_wanted(left), left.written) < std::pair(is_wanted(right), right.written);
   });
   std::uintmax_t bytes = total_bytes(files);

@@ -66,7 +66,7 @@ std::string read_bytes(nvrtcProgram program, GetSize get_size, GetBytes get_byte
 
 std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
   std::vector<const char*> pointers(texts.size());
-  std::transform(texts.begin(), texts.end(), pointers.begin(), std::mem_fn(&std::string::c_str));
+  std::ranges::transform(texts, pointers.begin(), std::mem_fn(&std::string::c_str));
   return pointers;
 }
 
@@ -171,7 +171,7 @@ Nvrtc::Build Nvrtc::build(const Program& program) const {
   Build built = attempt(program, source.text);
   if (built.result == NVRTC_SUCCESS) return built;
   // Errors in the generated signature would only bury their cause.
-  if (built.log.find(signature_variable) != std::string::npos) {
+  if (built.log.contains(signature_variable)) {
     built = attempt(program, source.text.substr(0, source.signature_start));
     if (built.result == NVRTC_SUCCESS) throw_no_entry(program);
   }
@@ -181,7 +181,7 @@ Nvrtc::Build Nvrtc::build(const Program& program) const {
 
 Cubin Nvrtc::compile(const Program& program) const {
   const auto [handle, result, log] = build(program);
-  if (log.find(fmt::format("entry function '{}'", program.entry)) == std::string::npos) {
+  if (!log.contains(fmt::format("entry function '{}'", program.entry))) {
     throw_no_entry(program);
   }
   return {.image = read_bytes(handle.get(), NVRTC(nvrtcGetCUBINSize), NVRTC(nvrtcGetCUBIN)),

@@ -144,7 +144,7 @@ std::string with_entries(std::string_view text, std::span<const ManifestEntry> e
 std::vector<KernelRequest> requests_for(std::span<const ManifestEntry> entries,
                                         const Target& target) {
   const auto is_ours = [&](const ManifestEntry& entry) { return entry.target == &target; };
-  const bool takes_all = std::none_of(entries.begin(), entries.end(), is_ours);
+  const bool takes_all = std::ranges::none_of(entries, is_ours);
   std::vector<KernelRequest> requests;
   std::set<std::string> listed;
   for (const ManifestEntry& entry : entries) {

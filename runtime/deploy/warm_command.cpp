@@ -13,9 +13,9 @@ namespace {
 
 std::string shell_word(const std::string& word) {
   const auto is_plain = [](char c) {
-    return continues_identifier(c) || std::string_view("-+=./").find(c) != std::string_view::npos;
+    return continues_identifier(c) || std::string_view("-+=./").contains(c);
   };
-  if (std::all_of(word.begin(), word.end(), is_plain)) return word;
+  if (std::ranges::all_of(word, is_plain)) return word;
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
   return quoted + "'";
@@ -51,7 +51,7 @@ std::string warm_command(const RuntimeState& state, const Target& target,
   if (!state.records.read()->records.empty()) {
     words.insert(words.end(), {"--records", state.records.path()});
   }
-  std::transform(words.begin(), words.end(), words.begin(), shell_word);
+  std::ranges::transform(words, words.begin(), shell_word);
   return fmt::format("warpkiln warm {}", fmt::join(words, " "));
 }
 

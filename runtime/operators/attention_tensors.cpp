@@ -130,8 +130,7 @@ HeadTensor AttentionTensors::per_row(std::string_view name, const std::optional<
 }
 
 bool AttentionTensors::is_single(const Tensor& scales) {
-  return std::all_of(scales.shape.begin(), scales.shape.end(),
-                     [](std::int64_t extent) { return extent == 1; });
+  return std::ranges::all_of(scales.shape, [](std::int64_t extent) { return extent == 1; });
 }
 
 /// Either stride may be anything, as in one value expanded to [B, G].

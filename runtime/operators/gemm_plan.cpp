@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <limits>
+#include <utility>
 
 namespace warpkiln {
 namespace {
@@ -14,7 +15,7 @@ void check_box_strides(std::string_view operation, const CheckedTensor& tensor,
                        std::string_view name) {
   const device::StridedRows& strides = tensor.rows();
   if (strides.expert_stride > max_box_stride ||
-      strides.stride > std::numeric_limits<std::uint32_t>::max()) {
+      std::cmp_greater(strides.stride, std::numeric_limits<std::uint32_t>::max())) {
     refuse(operation, name,
            "has strides that are too large: rows may lie 2^32 bytes apart, and experts 2^40");
   }

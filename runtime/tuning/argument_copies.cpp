@@ -63,7 +63,7 @@ std::vector<MemoryRun> plan_runs(const KernelInterface& kernel,
     }
   }
   std::erase_if(tensors, [](const MemoryRun& run) { return run.bytes == 0; });
-  std::sort(tensors.begin(), tensors.end(), [](const MemoryRun& left, const MemoryRun& right) {
+  std::ranges::sort(tensors, [](const MemoryRun& left, const MemoryRun& right) {
     return left.source < right.source;
   });
   std::vector<MemoryRun> runs;

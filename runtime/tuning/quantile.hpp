@@ -8,7 +8,7 @@ namespace warpkiln {
 
 /// The sample that is nearest to `share` of the way from the least to the greatest.
 inline double quantile(std::vector<double> samples, double share) {
-  std::sort(samples.begin(), samples.end());
+  std::ranges::sort(samples);
   return samples.at(std::lround(share * static_cast<double>(samples.size() - 1)));
 }
 

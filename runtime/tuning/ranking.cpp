@@ -28,7 +28,7 @@ std::vector<std::size_t> clearing(std::span<const Timings> entries, const Bar& b
       indices.push_back(i);
     }
   }
-  std::stable_sort(indices.begin(), indices.end(), [&](std::size_t left, std::size_t right) {
+  std::ranges::stable_sort(indices, [&](std::size_t left, std::size_t right) {
     return entries[left].score() < entries[right].score();
   });
   return indices;
@@ -55,7 +55,7 @@ double Timings::worst_ratio(const Timings& base) const {
 std::vector<std::size_t> pick_finalists(std::span<const Timings> entries) {
   std::vector<std::size_t> finalists = clearing(entries, to_be_finalist);
   finalists.resize(std::min(finalists.size(), most_finalists));
-  std::sort(finalists.begin(), finalists.end());
+  std::ranges::sort(finalists);
   return finalists;
 }
 
@@ -67,7 +67,7 @@ std::size_t pick_winner(std::span<const Timings> entries) {
   if (winners.empty()) return 0;
   const double best = entries[winners.front()].score();
   std::erase_if(winners, [&](std::size_t i) { return entries[i].score() > near_tie * best; });
-  return *std::min_element(winners.begin(), winners.end());
+  return *std::ranges::min_element(winners);
 }
 
 }  // namespace warpkiln

@@ -12,15 +12,15 @@ namespace warpkiln {
 namespace {
 
 bool is_part_of(const Parameters& part, const Parameters& whole) {
-  return std::all_of(part.begin(), part.end(), [&](const auto& entry) {
+  return std::ranges::all_of(part, [&](const auto& entry) {
     const auto found = whole.find(entry.first);
     return found != whole.end() && found->second == entry.second;
   });
 }
 
 bool has_same_names(const Parameters& left, const Parameters& right) {
-  return std::equal(left.begin(), left.end(), right.begin(), right.end(),
-                    [](const auto& one, const auto& other) { return one.first == other.first; });
+  return std::ranges::equal(
+      left, right, [](const auto& one, const auto& other) { return one.first == other.first; });
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ std::vector<Record> find_choices(const RecordsFile& file, std::string_view gpu,
     (is_current ? current : stale).insert(to_string(key.bucket));
     if (is_current && !record.choice.empty()) choices.push_back(record);
   }
-  if (!std::includes(current.begin(), current.end(), stale.begin(), stale.end())) {
+  if (!std::ranges::includes(current, stale)) {
     file.warn(fmt::format(
         "{} has stale records for {} {}, from another revision of the kernel or its space. They "
         "are kept and ignored; tune again",
@@ -64,7 +64,7 @@ std::vector<Parameters> with_recorded_variants(const RecordsFile& file, std::str
       continue;
     }
     const Parameters variant = merged(key.shape, record.choice);
-    const bool is_asked = std::any_of(cases.begin(), cases.end(), [&](const Parameters& asked) {
+    const bool is_asked = std::ranges::any_of(cases, [&](const Parameters& asked) {
       return is_part_of(key.shape, asked) && has_same_names(variant, asked) &&
              (declaration == nullptr || declaration->schema.accepts(variant));
     });

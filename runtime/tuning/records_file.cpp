@@ -21,7 +21,7 @@ fs::path choose_path(const fs::path& chosen) {
 
 /// Differs after any change to the file.
 std::string stamp_of(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) != 0) return "none";
   return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
                      status.st_ctim.tv_nsec);

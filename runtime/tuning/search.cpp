@@ -223,11 +223,11 @@ class Search {
                         .tried = record_.search.tried,
                         .total = choices_.size()};
     for (const auto& [name, candidate] : results_) result.candidates.push_back(candidate);
-    std::stable_sort(result.candidates.begin(), result.candidates.end(),
-                     [](const CandidateResult& left, const CandidateResult& right) {
-                       return std::pair(!left.problem.empty(), left.microseconds) <
-                              std::pair(!right.problem.empty(), right.microseconds);
-                     });
+    std::ranges::stable_sort(result.candidates,
+                             [](const CandidateResult& left, const CandidateResult& right) {
+                               return std::pair(!left.problem.empty(), left.microseconds) <
+                                      std::pair(!right.problem.empty(), right.microseconds);
+                             });
     return result;
   }
 

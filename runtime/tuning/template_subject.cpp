@@ -70,7 +70,7 @@ bool TemplateSubject::can_fill(const Kernel& kernel, Output& output) {
           .empty()) {
     return false;
   }
-  return std::all_of(outputs_.begin(), outputs_.end(), [&](const Output& other) {
+  return std::ranges::all_of(outputs_, [&](const Output& other) {
     const MemoryRun& run = copies_->runs()[other.run];
     const Comparison arrays{run.dtype,
                             run.bytes,

@@ -34,7 +34,7 @@ WARPKILN_DEVICE void multiply_by_vector(float (&product)[2], const u32 (&rows)[2
       const HalfPairs upper(rows[0][side][word]);
       const HalfPairs lower(rows[1][side][word]);
       const HalfPairs factors(__shfl_sync(all_lanes, vector, lane));
-      float(&sum)[4] = sums[side];
+      float (&sum)[4] = sums[side];
       asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
           " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
           : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])

@@ -113,7 +113,7 @@ class RowQuantizer {
                              float scale) const {
     u8* q = first_piece<u8>(args_.q, place);
 #pragma unroll
-    for (const float(&piece)[piece_size] : values) {
+    for (const float (&piece)[piece_size] : values) {
       u32 codes[2];
       to_codes<Source::often_ties && ScaleFormat == "fp32">(piece, scale, codes);
       store_global_8_bytes(q, codes[0], codes[1]);

@@ -28,7 +28,7 @@ struct Described {
 template <typename Element>
 struct Described<Element*> {
   static __host__ __device__ constexpr ArgumentFacts facts() {
-    const bool is_writable = requires(Element * pointer, volatile void* plain) { plain = pointer; };
+    const bool is_writable = requires(Element* pointer, volatile void* plain) { plain = pointer; };
     return {{'p', sizeof(void*), alignof(void*)}, facts_of<Element>(), is_writable};
   }
 };

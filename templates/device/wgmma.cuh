@@ -87,8 +87,9 @@ WARPKILN_DEVICE u64 matrix_descriptor(u32 address) {
 /// Starts sums = a b^T, or += if `Adds`, over 32 values of each row. In shared memory, a row is 128
 /// FP8 values, and the rows start on 1024 bytes and have TMA's 128-byte swizzle.
 template <bool Adds>
-WARPKILN_DEVICE void start_step(Fragment& sums, u32 a, u32 b){
-    WARPKILN_STEP(128, "%64", "%65", "l"(matrix_descriptor(a)), "l"(matrix_descriptor(b)))}
+WARPKILN_DEVICE void start_step(Fragment& sums, u32 a, u32 b) {
+  WARPKILN_STEP(128, "%64", "%65", "l"(matrix_descriptor(a)), "l"(matrix_descriptor(b)))
+}
 #define WARPKILN_STEP_FROM_REGISTERS(columns, a_names, b_name)                                 \
   template <bool Adds>                                                                         \
   WARPKILN_DEVICE void start_step(FragmentOf<columns>& sums, const Factors& a, u32 b) {        \
@@ -96,12 +97,12 @@ WARPKILN_DEVICE void start_step(Fragment& sums, u32 a, u32 b){
                   "r"(a.words[3]), "l"(matrix_descriptor(b)))                                  \
   }
 WARPKILN_STEP_FROM_REGISTERS(64, "{%32,%33,%34,%35}", "%36")
-    WARPKILN_STEP_FROM_REGISTERS(72, "{%36,%37,%38,%39}", "%40")
-        WARPKILN_STEP_FROM_REGISTERS(128, "{%64,%65,%66,%67}", "%68")
-            WARPKILN_STEP_FROM_REGISTERS(136, "{%68,%69,%70,%71}", "%72")
+WARPKILN_STEP_FROM_REGISTERS(72, "{%36,%37,%38,%39}", "%40")
+WARPKILN_STEP_FROM_REGISTERS(128, "{%64,%65,%66,%67}", "%68")
+WARPKILN_STEP_FROM_REGISTERS(136, "{%68,%69,%70,%71}", "%72")
 
-    /// Starts product = a b^T over whole rows, as one group.
-    WARPKILN_DEVICE void start_product(Fragment& product, u32 a, u32 b) {
+/// Starts product = a b^T over whole rows, as one group.
+WARPKILN_DEVICE void start_product(Fragment& product, u32 a, u32 b) {
   open_steps();
   start_step<false>(product, a, b);
 #pragma unroll

@@ -65,7 +65,7 @@ TEST_CASE("any jumble of fragments is scanned within its bounds") {
       done = include.end;
     }
     for (const KernelHeading& kernel : find_kernels(text)) {
-      REQUIRE(text.find(kernel.name) != std::string::npos);
+      REQUIRE(text.contains(kernel.name));
     }
   }
 }

@@ -60,8 +60,7 @@ TEST_CASE("attention from bf16 is within 5.6% on normal inputs") {
 TEST_CASE("attention over 131072 values of one is one") {
   const auto ones = [](HostQkv& values) { std::fill(values[of_v].begin(), values[of_v].end(), 1); };
   const std::vector<float> out = attend_edited(64, 131072, ones).result().out;
-  CHECK(
-      std::all_of(out.begin(), out.end(), [](float value) { return std::abs(value - 1) <= 0.01; }));
+  CHECK(std::ranges::all_of(out, [](float value) { return std::abs(value - 1) <= 0.01; }));
 }
 
 TEST_CASE("attention over 16384 values with a mean of one is within 1%") {

@@ -167,6 +167,7 @@ TEST_CASE("many threads share one compile and one handle") {
   const Runtime runtime = gpu_runtime({.cache_dir = scratch.path()});
   constexpr unsigned threads = 16;
   std::vector<QuantTrial> trials;
+  trials.reserve(threads);
   for (unsigned i = 0; i < threads; ++i) {
     trials.emplace_back(gpu_runtime(), small_problem(), route_rows(3, 9, 12, 0, i), i);
   }

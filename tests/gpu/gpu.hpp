@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <print>
 
 #include "runtime/cuda/device.hpp"
 #include "tests/support/catch.hpp"
@@ -28,7 +29,7 @@ inline Runtime gpu_runtime(const RuntimeOptions& options = {},
     }
     device.ensure_context();
   } catch (const Unavailable& error) {
-    std::fprintf(stderr, "skipped: %s\n", error.what());
+    std::println(stderr, "skipped: {}", error.what());
     std::_Exit(WARPKILN_SKIPPED);
   }
   return Runtime(options);

@@ -20,7 +20,7 @@ inline tools::Routing random_routing(std::mt19937_64& random, int tokens, int to
   tools::Routing routing{{}, top_k, experts};
   if (random() % 2 == 0) {
     routing.expert_map.resize(global_experts);
-    std::iota(routing.expert_map.begin(), routing.expert_map.end(), -1);
+    std::ranges::iota(routing.expert_map, -1);
     std::shuffle(routing.expert_map.begin(), routing.expert_map.end(), random);
   }
   const int bound = routing.global_experts();

@@ -44,7 +44,7 @@ struct Fixture {
 
   Fixture() {
     std::vector<float> values(count);
-    std::iota(values.begin(), values.end(), 1.0F);
+    std::ranges::iota(values, 1);
     in.buffer.write(values.data(), {0, count * sizeof(float)});
   }
 };
@@ -67,7 +67,7 @@ TEST_CASE_METHOD(Fixture, "a template is tuned on copies and wrong candidates ar
     INFO(mode << ' ' << problems[mode]);
     CHECK(problems[mode].starts_with("wrong: argument 2 (out)"));
   }
-  CHECK(problems["MODE=broken"].find("scale_rows.cu(6): error") != std::string::npos);
+  CHECK(problems["MODE=broken"].contains("scale_rows.cu(6): error"));
 
   const TunedKernel tuned = Runtime({.records = scratch.path() / "tuning.json"}).get_tuned(kernel);
   CHECK(tuned.for_size(513).parameters() == result.best);

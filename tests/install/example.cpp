@@ -3,7 +3,8 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
-#include <cstdio>
+#include <format>
+#include <iostream>
 #include <stdexcept>
 #include <vector>
 #include <warpkiln/warpkiln.hpp>
@@ -30,11 +31,10 @@ void run() {
   constexpr int d = 2048;
   constexpr std::size_t values = experts * capacity * d;
 
-  const wk::Runtime runtime({.on_warning = [](std::string_view message) {
-    std::fprintf(stderr, "%s\n", std::string(message).c_str());
-  }});
+  const wk::Runtime runtime(
+      {.on_warning = [](std::string_view message) { std::cerr << message << '\n'; }});
   const wk::SiluMulQuant shape{.d = d, .scale_format = wk::ScaleFormat::ue8m0};
-  std::printf("cached as %s\n", runtime.warm(shape, "sm_90a").key.c_str());  // Needs no GPU.
+  std::cout << "cached as " << runtime.warm(shape, "sm_90a").key << '\n';  // Needs no GPU.
   const auto silu_mul_quant = runtime.get(shape);
 
   const std::vector<int> counts{4, 2};
@@ -59,7 +59,7 @@ void run() {
   float scale = 0;
   check(cudaMemcpy(&code, q, sizeof code, cudaMemcpyDeviceToHost));
   check(cudaMemcpy(&scale, scales, sizeof scale, cudaMemcpyDeviceToHost));
-  std::printf("first code %#x, scale %g\n", code, scale);
+  std::cout << std::format("first code {:#x}, scale {}\n", code, scale);
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ int main() {
     run();
     return 0;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
+    std::cerr << error.what() << '\n';
     return 1;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <random>
+#include <utility>
 
 #include "generator/arithmetic.hpp"
 #include "runtime/operators/attention_handle.hpp"
@@ -136,7 +137,7 @@ TEST_CASE("attention takes tensors whose axes lie in any order") {
       args.out.strides[axis] = std::exchange(stride, stride * args.out.shape[axis]);
     const device::HeadRows out = plan(args)->attend.args.out;
     CHECK(Dims{out.sequence_stride, out.token_stride, out.head_stride, 1} == args.out.strides);
-  } while (std::next_permutation(order.begin(), order.end()));
+  } while (std::ranges::next_permutation(order).found);
 }
 
 TEST_CASE("attention without queries launches nothing") {
@@ -172,6 +173,6 @@ TEST_CASE("attention draws tickets whenever a packed batch could have more jobs 
     std::int64_t jobs = 0;
     for (const std::int64_t length : lengths)
       jobs += 2 * ceil_div(ceil_div(length, 64) * group, geometry.job_strips);
-    CHECK((geometry.draws_tickets || jobs <= geometry.grid));
+    CHECK((geometry.draws_tickets || std::cmp_less_equal(jobs, geometry.grid)));
   }
 }

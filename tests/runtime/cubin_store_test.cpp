@@ -159,7 +159,7 @@ TEST_CASE("trouble with the disk warns once and publishes nothing but fails warm
     CHECK_ERROR(cache.store.warm(tiny_program()), CacheError, reason);
   }
   REQUIRE(cache.warnings.size() == 1);
-  CHECK(cache.warnings[0].find(reason) != std::string::npos);
+  CHECK(cache.warnings[0].contains(reason));
   CHECK(scratch.files().empty());
 }
 

@@ -16,7 +16,7 @@ Entry sample() {
 std::string with_byte(std::string bytes, std::size_t offset, char value) {
   bytes[offset] = value;
   const Digest checksum = Digest::of(std::string_view(bytes).substr(24));
-  std::copy(checksum.bytes.begin(), checksum.bytes.end(), bytes.begin() + 8);
+  std::ranges::copy(checksum.bytes, bytes.begin() + 8);
   return bytes;
 }
 

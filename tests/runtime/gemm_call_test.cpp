@@ -53,9 +53,8 @@ TEST_CASE("a GEMM's bad argument is refused by name") {
   using Args = MaskedGemmArgs;
   const auto refuses =
       refusals("masked_gemm", masked(), [](const Args& args) { return plan(args); });
-  refuses("a has shape [24, 256], but must have 3 dimensions", [](Args& a) {
-    a.a.values.shape = {24, 256};
-  });
+  refuses("a has shape [24, 256], but must have 3 dimensions",
+          [](Args& a) { a.a.values.shape = {24, 256}; });
   refuses("a has shape [4, 6, 128], but must be [E, T, K] = [4, 6, 256]",
           [](Args& a) { a.a.values.shape[2] = 128; });
   refuses("a is bf16, but must be fp8", [](Args& a) { a.a.values.dtype = DType::bf16; });
@@ -67,9 +66,7 @@ TEST_CASE("a GEMM's bad argument is refused by name") {
   refuses("w has shape [3, 512, 256], but must be [E, N, K]",
           [](Args& a) { a.w.values.shape[0] = 3; });
   refuses("w has strides [131072, 1, 512] for shape [4, 512, 256], but its last dimension",
-          [](Args& a) {
-            a.w.values.strides = {131072, 1, 512};
-          });
+          [](Args& a) { a.w.values.strides = {131072, 1, 512}; });
   refuses("w has strides [131328, 256, 1], but its experts must lie a multiple of 32 rows apart",
           [](Args& a) { a.w.values.strides[0] += 256; });
   refuses("w.scales has shape [4, 512, 2], but must be one for each 128 x 128 block",

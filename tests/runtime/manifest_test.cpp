@@ -60,7 +60,7 @@ TEST_CASE("a template comes back from a manifest with its key and revision and w
     original.emplace(
         KernelRequest{Template::from_file(scratch.path() / "caf\xe9.cu"), {{"X", 1.0}}});
     text = with_entries("", std::vector<ManifestEntry>{{*original, &hopper()}});
-    CHECK(text.find(scratch.path().string()) == std::string::npos);
+    CHECK_FALSE(text.contains(scratch.path().string()));
   }
   const KernelRequest restored = decode_manifest(text).at(0).request;
   CHECK(key_of(restored) == key_of(*original));
@@ -103,7 +103,7 @@ TEST_CASE_METHOD(Fixture, "a bad manifest is named with its fault and never over
   recorder.add(tiny_entry(1));
   recorder.add(tiny_entry(2));
   REQUIRE(warnings.size() == 1);
-  CHECK(warnings[0].find(cause) != std::string::npos);
+  CHECK(warnings[0].contains(cause));
   CHECK(fs::file_size(path) == text.size());
 }
 
@@ -113,7 +113,7 @@ TEST_CASE_METHOD(Fixture, "recording adds each kernel once and keeps what it doe
   recorder.add(tiny_entry(1));
   recorder.add(tiny_entry(1));
   CHECK(read_manifest(path).size() == 3);
-  CHECK(read_bytes(path).find("\"ops\"") != std::string::npos);
+  CHECK(read_bytes(path).contains("\"ops\""));
 }
 
 TEST_CASE_METHOD(Fixture, "ranks that record at once lose nothing") {

@@ -33,14 +33,13 @@ Model patched(const std::string& patch, const Parallelism& parallelism = {}) {
 }
 
 bool mentions(const std::vector<std::string>& lines, std::string_view text) {
-  return std::any_of(lines.begin(), lines.end(),
-                     [&](const std::string& line) { return line.find(text) != std::string::npos; });
+  return std::ranges::any_of(lines, [&](const std::string& line) { return line.contains(text); });
 }
 
 bool covers(const Model& model, const std::vector<BuiltinKernel>& wanted) {
-  return std::all_of(wanted.begin(), wanted.end(), [&](const BuiltinKernel& one) {
+  return std::ranges::all_of(wanted, [&](const BuiltinKernel& one) {
     const Template kernel = Template::builtin(one.name);
-    return std::any_of(model.kernels.begin(), model.kernels.end(), [&](const BuiltinKernel& other) {
+    return std::ranges::any_of(model.kernels, [&](const BuiltinKernel& other) {
       return other.name == one.name &&
              kernel.resolve(other.parameters) == kernel.resolve(one.parameters);
     });

@@ -99,21 +99,15 @@ TEST_CASE("a bad argument is refused by name") {
   refuses("gateup has shape [4, -6, 512]", [](Args& a) { a.gateup.shape[1] = -6; });
   refuses("q has strides [] for shape", [](Args& a) { a.q.strides = {}; });
   refuses("gateup has strides [3072, 1, 6] for shape [4, 6, 512], but its last dimension",
-          [](Args& a) {
-            a.gateup.strides = {3072, 1, 6};
-          });
+          [](Args& a) { a.gateup.strides = {3072, 1, 6}; });
   refuses("gateup has strides [4096, 516, 1] for shape [4, 6, 512], but its rows must be aligned",
-          [](Args& a) {
-            a.gateup.strides = {4096, 516, 1};
-          });
+          [](Args& a) { a.gateup.strides = {4096, 516, 1}; });
   refuses("gateup has strides [-3072, 512, 1]", [](Args& a) { a.gateup.strides[0] = -3072; });
   refuses("gateup has strides [4611686018427387904,",
           [](Args& a) { a.gateup.strides[0] = std::int64_t{1} << 62; });
   refuses("masked_m has strides [2]", [](Args& a) { a.masked_m->strides = {2}; });
   refuses("scales has strides [12, 2, 1] for shape [4, 6, 2], but its columns must be contiguous",
-          [](Args& a) {
-            a.scales.strides = {12, 2, 1};
-          });
+          [](Args& a) { a.scales.strides = {12, 2, 1}; });
   refuses("q has strides [0, 256, 1] for shape [4, 6, 256], but an output must not overlap itself",
           [](Args& a) { a.q.strides[0] = 0; });
   refuses("q overlaps gateup", [](Args& a) { a.q.data = address(1, 1024); });

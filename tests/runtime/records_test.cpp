@@ -67,7 +67,7 @@ TEST_CASE("a record replaces only its own key and what is not understood stays")
   REQUIRE(decoded.records.size() == 3);
   CHECK(decoded.records.back().choice == better.choice);
   CHECK(decoded.unreadable.at(0).starts_with("record 1: "));
-  CHECK(text.find("\"note\": \"mine\"") != std::string::npos);
+  CHECK(text.contains("\"note\": \"mine\""));
 }
 
 TEST_CASE("a file that is cut anywhere keeps every whole record") {
@@ -109,7 +109,7 @@ TEST_CASE_METHOD(Fixture, "a file with other damage is named and never overwritt
        {std::string(max_records_bytes + 1, ' '), "larger than 64 MiB"}}));
   write_bytes(path, text);
   CHECK(choices().empty());
-  CHECK(warnings.at(0).find(cause) != std::string::npos);
+  CHECK(warnings.at(0).contains(cause));
   CHECK_ERROR(file.require_writable(), TuningError, cause);
   CHECK_ERROR(file.put(record_for(1)), TuningError, path.string());
   CHECK(scratch.files() == std::set{path});
@@ -168,7 +168,7 @@ TEST_CASE_METHOD(Fixture, "a stale record is kept and ignored and reported") {
   file.put(stale);
   file.put(record_for(128));
   CHECK(choices().size() == 1);
-  CHECK(warnings.at(0).find("stale records for quantize D=4096") != std::string::npos);
+  CHECK(warnings.at(0).contains("stale records for quantize D=4096"));
   CHECK(file.read()->records.size() == 2);
 }
 

@@ -169,7 +169,7 @@ TEST_CASE_METHOD(Bench, "a candidate that hangs is named and left out unless it 
   patience = std::chrono::seconds(1);
   verdict = [&](int value, Effort effort) {
     if (value != 2 || effort == Effort::precise || !warned.valid()) return "";
-    CHECK(warned.get().find("VALUE=2 has run for 1 s") != std::string::npos);
+    CHECK(warned.get().contains("VALUE=2 has run for 1 s"));
     return ends ? "" : throw Error("killed");
   };
   if (!ends) CHECK_ERROR(tune(4), Error, "killed");

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <exception>
 #include <functional>
+#include <print>
 
 namespace warpkiln::testing {
 
@@ -18,7 +19,7 @@ inline pid_t start_child(const std::function<int()>& body) {
   try {
     _exit(body());
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "in a child: %s\n", error.what());
+    std::println(stderr, "in a child: {}", error.what());
     _exit(child_threw);
   }
 }

@@ -17,7 +17,7 @@ TEST_CASE("FP8 rounds to even and clips") {
   CHECK(from_fp8(to_fp8(17)) == 16);
   CHECK(from_fp8(to_fp8(19)) == 20);
   CHECK(from_fp8(to_fp8(-1e9F)) == -448);
-  for (int code = 0; code < 0xff; ++code) REQUIRE(to_fp8(from_fp8(code)) == code);
+  for (Fp8 code = 0; code < 0xff; ++code) REQUIRE(to_fp8(from_fp8(code)) == code);
 }
 
 TEST_CASE("the reference gives the worked examples of the limit") {
@@ -62,5 +62,5 @@ TEST_CASE("routing deals every row and respects the capacity") {
   const int rows = GENERATE(0, 1, 100, 160);
   const std::vector<int> counts = route_rows(16, 10, rows, 1.2, 7);
   CHECK(std::reduce(counts.begin(), counts.end()) == rows);
-  CHECK(*std::max_element(counts.begin(), counts.end()) <= 10);
+  CHECK(*std::ranges::max_element(counts) <= 10);
 }

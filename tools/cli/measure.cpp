@@ -42,8 +42,9 @@ struct Stopwatch {
   CardLimits limits;
 };
 
-std::vector<Job> plan_jobs(const OperatorRequest& request, Axes Workload::*default_axes) {
+std::vector<Job> plan_jobs(const OperatorRequest& request, Axes Workload::* default_axes) {
   std::vector<Job> jobs;
+  jobs.reserve(request.workloads.size());
   for (const Workload* workload : request.workloads) {
     jobs.push_back(
         {workload, expand(workload->schema, request.axes, workload->*default_axes).cases});
@@ -106,8 +107,8 @@ void print_job(const Job& job, const std::vector<Outcome>& outcomes,
   fmt::print("{}", job.workload->name());
   for (const ParameterSpec& spec : job.workload->schema.parameters) {
     const Value& first = job.cases.front().at(spec.name);
-    if (std::all_of(job.cases.begin(), job.cases.end(),
-                    [&](const Parameters& other) { return other.at(spec.name) == first; })) {
+    if (std::ranges::all_of(
+            job.cases, [&](const Parameters& other) { return other.at(spec.name) == first; })) {
       fmt::print(" {}={}", spec.name, first.text());
       continue;
     }

@@ -32,7 +32,7 @@ void keep_fitting(std::vector<const Workload*>& chosen, const Axes& axes) {
     }
     return !gpu || find_kernel(workload->kernel).runs_on(gpu->target());
   };
-  if (std::any_of(chosen.begin(), chosen.end(), fits)) std::erase_if(chosen, std::not_fn(fits));
+  if (std::ranges::any_of(chosen, fits)) std::erase_if(chosen, std::not_fn(fits));
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ OperatorRequest Options::operators() const {
   std::vector<std::string> words = axes;
   std::vector<const Workload*> chosen;
   for (const Workload& workload : workloads()) chosen.push_back(&workload);
-  if (kernel.find('=') != std::string::npos) {
+  if (kernel.contains('=')) {
     words.insert(words.begin(), kernel);
   } else if (is_file(kernel)) {
     throw InvalidArgument(fmt::format(

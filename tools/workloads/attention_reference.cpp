@@ -50,8 +50,8 @@ std::vector<Row> sample_rows(const AttentionProblem& problem) {
   std::vector<Row> rows;
   for (std::int64_t number = all - 1; number >= 0; number -= step) {
     const auto token = static_cast<int>(number / problem.heads);
-    const auto sequence = static_cast<int>(std::upper_bound(starts.begin(), starts.end(), token) -
-                                           starts.begin() - 1);
+    const auto sequence =
+        static_cast<int>(std::ranges::upper_bound(starts, token) - starts.begin() - 1);
     rows.push_back({sequence, static_cast<int>(number % problem.heads), token - starts[sequence]});
   }
   return rows;
@@ -175,8 +175,7 @@ AttentionErrors AttentionErrors::of(const AttentionProblem& problem, const HostQ
   }
   errors.relative = std::sqrt(quotient(sums.error, sums.norm));
   errors.of_weights = quotient(sums.unexplained(), std::sqrt(sums.sensitivity));
-  if (std::any_of(result.out.begin(), result.out.end(),
-                  [](float value) { return std::isnan(value); }))
+  if (std::ranges::any_of(result.out, [](float value) { return std::isnan(value); }))
     errors.relative = errors.of_weights = NAN;
   return errors;
 }

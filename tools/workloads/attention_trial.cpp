@@ -36,7 +36,7 @@ RealRows whole(const RowBuffer& rows) {
 
 std::vector<float> floats_of(const std::vector<Bf16>& values) {
   std::vector<float> floats(values.size());
-  std::transform(values.begin(), values.end(), floats.begin(), from_bf16);
+  std::ranges::transform(values, floats.begin(), from_bf16);
   return floats;
 }
 

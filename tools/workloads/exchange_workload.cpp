@@ -55,7 +55,7 @@ class Sliding {
 /// The rows that rotations of the masked tensors lie apart.
 std::int64_t row_step(const ExchangeProblem& problem) {
   const std::vector<int> counts = Placement(problem).counts;
-  return round_up(*std::max_element(counts.begin(), counts.end()), 8);
+  return round_up(*std::ranges::max_element(counts), 8);
 }
 
 TimingData time_dispatch(const Runtime& runtime, const ExchangeProblem& problem, int rotations) {

@@ -28,7 +28,7 @@ GemmTrial::GemmTrial(Runtime runtime, const GemmProblem& problem, const std::vec
       real_(problem.real_rows(counts)) {
   const std::vector<Bf16> rows = random_rows(total_rows(real_), tensors_.tokens.width(), seed);
   std::vector<float> values(rows.size());
-  std::transform(rows.begin(), rows.end(), values.begin(), [&](Bf16 value) {
+  std::ranges::transform(rows, values.begin(), [&](Bf16 value) {
     return problem.is_positive ? std::abs(from_bf16(value)) : from_bf16(value);
   });
   const auto format = problem.parameters.find("SCALE_FORMAT");

@@ -14,7 +14,7 @@ constexpr Fp8 fp8_nan = 0x7f;
 /// The finite magnitudes, by code.
 const std::array<float, fp8_nan> magnitudes = [] {
   std::array<float, fp8_nan> table{};
-  for (int code = 0; code < fp8_nan; ++code) {
+  for (Fp8 code = 0; code < fp8_nan; ++code) {
     const int exponent = code / 8;
     const int significand = code % 8 + (exponent == 0 ? 0 : 8);
     table.at(code) = std::ldexp(static_cast<float>(significand), std::max(exponent, 1) - 10);
@@ -35,8 +35,7 @@ float from_bf16(Bf16 bits) { return std::bit_cast<float>(std::uint32_t{bits} << 
 Fp8 to_fp8(float value) {
   if (std::isnan(value)) return fp8_nan;
   const float magnitude = std::min(std::abs(value), magnitudes.back());
-  auto code =
-      std::lower_bound(magnitudes.begin(), magnitudes.end(), magnitude) - magnitudes.begin();
+  auto code = std::ranges::lower_bound(magnitudes, magnitude) - magnitudes.begin();
   if (code > 0) {
     const float midpoint = (magnitudes[code - 1] + magnitudes[code]) / 2;
     if (magnitude < midpoint || (magnitude == midpoint && code % 2 == 1)) --code;
@@ -45,7 +44,7 @@ Fp8 to_fp8(float value) {
 }
 
 float from_fp8(Fp8 code) {
-  const int index = code & ~fp8_sign;
+  const Fp8 index = code & ~fp8_sign;
   const float magnitude = index == fp8_nan ? NAN : magnitudes[index];
   return (code & fp8_sign) != 0 ? -magnitude : magnitude;
 }

@@ -100,8 +100,8 @@ std::vector<BucketJob> plan_tuning(const Workload& workload, const Axes& given) 
   Axes space = declaration.space;
   Axes swept;
   for (const Axis& axis : given) {
-    const auto tunable = std::find_if(space.begin(), space.end(),
-                                      [&](const Axis& own) { return own.name == axis.name; });
+    const auto tunable =
+        std::ranges::find_if(space, [&](const Axis& own) { return own.name == axis.name; });
     if (tunable == space.end()) {
       swept.push_back(axis);
       continue;
@@ -151,8 +151,7 @@ Parameters with_recorded_choice(const Runtime& runtime, const Workload& workload
   const auto is_settled = [&](const Axis& axis) {
     return has_axis(given, axis.name) || !resolved_case.contains(axis.name);
   };
-  if (std::any_of(declaration.space.begin(), declaration.space.end(), is_settled))
-    return resolved_case;
+  if (std::ranges::any_of(declaration.space, is_settled)) return resolved_case;
   for (const Record& record : find_choices(
            runtime.state().records, Device::current().name(), Template::builtin(workload.kernel),
            shape_of(declaration, declaration.schema.resolve(

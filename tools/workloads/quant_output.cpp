@@ -32,7 +32,7 @@ QuantOutput QuantOutput::of(std::span<const float> values, ScaleFormat format) {
 
 QuantOutput QuantOutput::of_bf16(std::span<const Bf16> values, ScaleFormat format) {
   std::vector<float> floats(values.size());
-  std::transform(values.begin(), values.end(), floats.begin(), from_bf16);
+  std::ranges::transform(values, floats.begin(), from_bf16);
   return of(floats, format);
 }
 

@@ -22,7 +22,7 @@ void QuantTrial::upload() const {
 }
 
 void QuantTrial::set_row(std::size_t row, std::span<const Bf16> values) {
-  std::copy(values.begin(), values.end(), &input_.at(row * tensors_.input_width()));
+  std::ranges::copy(values, &input_.at(row * tensors_.input_width()));
   upload();
 }
 

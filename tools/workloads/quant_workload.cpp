@@ -73,8 +73,7 @@ TimingData prepare_timing(const Runtime& runtime, const QuantProblem& problem,
   QuantWindow next;
   for (int index = 0; index < rotations; ++index) {
     const auto& routing = counts.emplace_back(counts_of(parameters, index));
-    const int rows =
-        routing.empty() ? problem.capacity : *std::max_element(routing.begin(), routing.end());
+    const int rows = routing.empty() ? problem.capacity : *std::ranges::max_element(routing);
     if (next.first_row + rows > problem.capacity) next = {.copy = next.copy + 1};
     windows.push_back({next.copy, next.first_row, index});
     next.first_row += static_cast<int>(round_up(rows, window_alignment));

@@ -29,7 +29,7 @@ std::vector<int> labels_of(const SortedProblem& problem) {
 }
 
 bool is_as_labelled(std::span<const Bf16> row, int label) {
-  return std::all_of(row.begin(), row.end(), [&](Bf16 value) {
+  return std::ranges::all_of(row, [&](Bf16 value) {
     if (label == unlisted) return value == poison * 0x101;
     return label < 0 ? from_bf16(value) == 0 : std::isfinite(from_bf16(value));
   });

@@ -99,7 +99,7 @@ class Runtime {
 
   /// An operator's handle, by shape: get(SiluMulQuant{.d = 2048}). It follows the records.
   template <typename Shape>
-  typename Shape::Handle get(const Shape& shape) const {
+  Shape::Handle get(const Shape& shape) const {
     return typename Shape::Handle(*this, shape.parameters());
   }
 

@@ -49,7 +49,7 @@ class AttentionReader : public CallReader {
  private:
   std::optional<Sinks> sinks() {
     const std::array given{next(), next(), next()};
-    if (std::all_of(given.begin(), given.end(), [](auto value) { return value == nullptr; }))
+    if (std::ranges::all_of(given, [](auto value) { return value == nullptr; }))
       return std::nullopt;
     return Sinks{tensor("sinks.keys", given[0]), tensor("sinks.scores", given[1]),
                  tensor("sinks.values", given[2])};
@@ -72,8 +72,8 @@ class Handles {
   explicit Handles(Shape shape = {}) : shape_(std::move(shape)) {}
 
   /// Checks the inputs' sizes, ahead of the results that Python could not allocate from them.
-  const typename Shape::Handle& get(std::string_view operation, int gpu, const Tensor& q,
-                                    const Tensor& k, const std::optional<PackedSequences>& packed) {
+  const Shape::Handle& get(std::string_view operation, int gpu, const Tensor& q, const Tensor& k,
+                           const std::optional<PackedSequences>& packed) {
     attention_extent(operation, 0, q, k, packed);
     const std::int64_t head_dim = q.shape[q.shape.size() - 1];
     return handles_.get({gpu, head_dim}, [&] {

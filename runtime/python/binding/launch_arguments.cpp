@@ -76,7 +76,7 @@ Argument LaunchArguments::tensor_argument(std::size_t index, const DLTensor& ten
   std::int64_t span = count_elements(tensor);
   if (span > 0 && !ffi::IsContiguous(tensor)) {
     const std::span strides(tensor.strides, tensor.ndim);
-    if (!allows_strides_ || *std::min_element(strides.begin(), strides.end()) < 0) {
+    if (!allows_strides_ || *std::ranges::min_element(strides) < 0) {
       kernel_.refuse(
           index, fmt::format("has strides [{}], but must be contiguous. If the kernel "
                              "handles strides (none negative), pass strided=True to its Template",

@@ -23,7 +23,7 @@ Parameters read_options(const Schema& schema, std::initializer_list<const char*>
       schema.resolve(options);
     } catch (const InvalidArgument& error) {
       std::string keyword = name;
-      std::transform(keyword.begin(), keyword.end(), keyword.begin(), ::tolower);
+      std::ranges::transform(keyword, keyword.begin(), ::tolower);
       throw InvalidArgument(fmt::format("bad {}: {}", keyword, error.what()));
     }
   }

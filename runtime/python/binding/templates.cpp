@@ -141,8 +141,7 @@ class Specialization {
 
   std::int64_t variant_of(const Parameters& parameters) {
     const std::scoped_lock lock(mutex_);
-    const std::int64_t index =
-        std::find(variants_.begin(), variants_.end(), parameters) - variants_.begin();
+    const std::int64_t index = std::ranges::find(variants_, parameters) - variants_.begin();
     if (index == std::ssize(variants_)) variants_.push_back(parameters);
     return index;
   }
