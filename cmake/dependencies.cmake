@@ -6,8 +6,10 @@ function(warpkiln_fetch name repository tag)
   if(ARGV3 STREQUAL "headers_only")
     set(skip_build SOURCE_SUBDIR no-such-folder)
   endif()
+  # Its warnings are not ours to mend.
+  set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
   FetchContent_Declare(${name} GIT_REPOSITORY "https://github.com/${repository}.git"
-                       GIT_TAG ${tag} GIT_SHALLOW TRUE ${skip_build})
+                       GIT_TAG ${tag} GIT_SHALLOW TRUE SYSTEM ${skip_build})
   FetchContent_MakeAvailable(${name})
   set(${name}_SOURCE_DIR "${${name}_SOURCE_DIR}" PARENT_SCOPE)
 endfunction()

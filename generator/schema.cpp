@@ -23,7 +23,7 @@ Domain Domain::one_of(const std::vector<Value>& values) {
   std::vector<std::string> names(values.size());
   std::ranges::transform(values, names.begin(), std::mem_fn(&Value::text));
   return {alternatives(names),
-          [=](const Value& value) { return std::ranges::find(values, value) != values.end(); }};
+          [=](const Value& value) { return std::ranges::contains(values, value); }};
 }
 
 Domain Domain::identifiers(std::span<const std::string_view> names) {

@@ -11,6 +11,7 @@
 
 #include "generator/format_names.hpp"
 #include "runtime/parallel.hpp"
+#include "tools/workloads/routed_ids.hpp"
 
 namespace warpkiln::tools {
 namespace {
@@ -54,8 +55,7 @@ DispatchTrial::DispatchTrial(Runtime runtime, const ExchangeProblem& problem, st
       problem_(problem),
       tokens_(random_rows(problem.tokens(), problem.width(), seed)),
       x_(token_rows(problem)),
-      ids_(slots(problem,
-                 problem.parameters.at("ID_TYPE") == "int64" ? DType::int64 : DType::int32)),
+      ids_(upload_ids(problem.ids, problem.top_k(), problem.parameters, problem.row_padding)),
       q_(expert_rows(problem, DType::fp8)),
       scales_(ScaleBuffer::allocate(q_.tensor.shape, scale_layout_of(problem.parameters))),
       counts_(RowBuffer::allocate(DType::int32, {1, problem.experts})),
@@ -67,10 +67,6 @@ DispatchTrial::DispatchTrial(Runtime runtime, const ExchangeProblem& problem, st
             Tensor::contiguous(counts_.buffer.data(), DType::int32, {problem.experts}),
             places_.tensor} {
   x_.write(all_rows(problem.tokens()), tokens_.data());
-  const std::vector<int> narrow(problem.ids.begin(), problem.ids.end());
-  ids_.write(all_rows(problem.tokens()), ids_.tensor.dtype == DType::int64
-                                             ? static_cast<const void*>(problem.ids.data())
-                                             : narrow.data());
   places_.buffer.fill(0x7f);  // Poison would read as a dropped slot.
 }
 

@@ -19,7 +19,7 @@ struct ExchangeProblem {
   int row_padding = 0;
 
   std::int64_t width() const { return int_of(parameters, "H"); }
-  std::int64_t top_k() const { return int_of(parameters, "TOP_K"); }
+  int top_k() const { return int_of(parameters, "TOP_K"); }
   std::int64_t tokens() const { return std::ssize(ids) / top_k(); }
 };
 

@@ -18,6 +18,7 @@ ExpertWeights::ExpertWeights(Runtime runtime, const Dims& shape, std::uint64_t s
                              bool is_positive)
     : runtime_(std::move(runtime)),
       shape_(shape),
+      is_positive_(is_positive),
       values_(elements_of(shape)),
       scales_(elements_of(scales_shape()) * sizeof(float)) {
   fill_random_fp8(runtime_, values_, seed, is_positive);
@@ -36,7 +37,8 @@ std::int64_t ExpertWeights::bytes_of_one(std::int64_t n, std::int64_t k) {
 
 std::vector<ExpertWeights> ExpertWeights::with_copies_for(std::int64_t uses) const {
   std::vector all{*this};
-  while (std::ssize(all) * shape_[0] < uses) all.emplace_back(runtime_, shape_, all.size());
+  while (std::ssize(all) * shape_[0] < uses)
+    all.emplace_back(runtime_, shape_, all.size(), is_positive_);
   return all;
 }
 

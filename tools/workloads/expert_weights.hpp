@@ -16,7 +16,7 @@ class ExpertWeights {
   /// Of one expert, with its scales.
   static std::int64_t bytes_of_one(std::int64_t n, std::int64_t k);
 
-  /// These, and as many others of their shape as give each of `uses` an expert of its own.
+  /// These, and as many others like them as give each of `uses` an expert of its own.
   std::vector<ExpertWeights> with_copies_for(std::int64_t uses) const;
 
   Fp8Tensor tensor() const;
@@ -31,6 +31,7 @@ class ExpertWeights {
 
   Runtime runtime_;
   Dims shape_;
+  bool is_positive_;
   DeviceBuffer values_;
   DeviceBuffer scales_;
 };

@@ -54,6 +54,10 @@ GemmProblem problem_of(GemmKind kind, const Parameters& inputs) {
   return problem;
 }
 
+std::int64_t active_experts(const std::vector<int>& sizes) {
+  return std::ssize(sizes) - std::ranges::count(sizes, 0);
+}
+
 /// Of one expert.
 std::int64_t weight_bytes(const GemmProblem& problem) {
   std::int64_t bytes = 0;
@@ -64,8 +68,7 @@ std::int64_t weight_bytes(const GemmProblem& problem) {
 
 /// The layer's activations need not leave the chip, and are not counted.
 std::int64_t bytes(const GemmProblem& problem, const Parameters& inputs) {
-  const std::vector<int> sizes = counts_of(inputs, 0);
-  const std::int64_t active = std::ssize(sizes) - std::count(sizes.begin(), sizes.end(), 0);
+  const std::int64_t active = active_experts(counts_of(inputs, 0));
   const std::int64_t row_bytes =
       int_of(problem.gemms().front(), "K") + 2 * int_of(problem.gemms().back(), "N");
   return active * weight_bytes(problem) + int_of(inputs, "ROWS") * row_bytes;
@@ -85,7 +88,7 @@ TimingData prepare_timing(const Runtime& runtime, GemmKind kind, const Parameter
   const GemmProblem problem = problem_of(kind, inputs);
   struct Data {
     GemmTensors tensors;
-    std::vector<ExpertWeights> weights{};
+    std::vector<std::vector<ExpertWeights>> weights{};  ///< The copies for each GEMM.
     std::vector<DeviceBuffer> counts{};
     std::vector<MaskedMoeArgs> calls{};
   };
@@ -95,16 +98,11 @@ TimingData prepare_timing(const Runtime& runtime, GemmKind kind, const Parameter
   data->tensors.token_scales.buffer.fill(
       data->tensors.token_scales.layout == ScaleLayout::packed ? 0x78 : 0x3c);
 
-  const std::int64_t all_weights = problem.experts * weight_bytes(problem);
-  const std::int64_t copies = std::clamp<std::int64_t>(
-      ceil_div((rotations - 1) * bytes(problem, inputs), all_weights), 1, rotations);
-  const std::size_t gemms = data->tensors.weights.size();
-  data->weights = data->tensors.weights;
-  for (std::size_t i = gemms; i < copies * gemms; ++i) {
-    data->weights.emplace_back(runtime, data->weights[i % gemms].tensor().values.shape, i,
-                               problem.is_positive);
-  }
   std::vector<int> sizes = counts_of(inputs, 0);
+  const std::int64_t uses = active_experts(sizes) * (rotations - 1);
+  for (const ExpertWeights& weights : data->tensors.weights)
+    data->weights.push_back(weights.with_copies_for(uses));
+  const std::size_t copies = data->weights.front().size();
   std::mt19937_64 random(0);
   for (int index = 0; index < rotations; ++index) {
     std::shuffle(sizes.begin(), sizes.end(), random);
@@ -112,8 +110,8 @@ TimingData prepare_timing(const Runtime& runtime, GemmKind kind, const Parameter
     counts.write(problem.counts_for(sizes).data(), {0, sizes.size() * sizeof(int)});
     MaskedMoeArgs& call = data->calls.emplace_back(data->tensors.args);
     call.masked_m.data = counts.data();
-    call.w13 = data->weights[index % copies * gemms].tensor();
-    call.w2 = data->weights[index % copies * gemms + gemms - 1].tensor();
+    call.w13 = data->weights.front()[index % copies].tensor();
+    call.w2 = data->weights.back()[index % copies].tensor();
   }
   return [=](const Parameters& candidate) -> IndexedLaunch {
     const GemmOperator launch = get_operator(runtime, problem_of(kind, candidate));

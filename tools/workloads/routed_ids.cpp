@@ -77,11 +77,14 @@ SortedTables SortedTables::of(const Routing& routing, int block_size) {
   return tables;
 }
 
+RowBuffer upload_ids(const std::vector<std::int64_t>& ids, int top_k, const Parameters& parameters,
+                     int padding) {
+  if (has_wide_ids_in(parameters)) return upload(DType::int64, ids, top_k, padding);
+  return upload(DType::int32, std::vector<int>(ids.begin(), ids.end()), top_k, padding);
+}
+
 RoutingTensors::RoutingTensors(const Routing& routing, const Parameters& parameters, int padding)
-    : ids(has_wide_ids_in(parameters)
-              ? upload(DType::int64, routing.ids, routing.top_k, padding)
-              : upload(DType::int32, std::vector<int>(routing.ids.begin(), routing.ids.end()),
-                       routing.top_k, padding)),
+    : ids(upload_ids(routing.ids, routing.top_k, parameters, padding)),
       map(upload_vector(routing.expert_map)) {}
 
 std::optional<Tensor> RoutingTensors::expert_map() const {

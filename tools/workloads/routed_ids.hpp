@@ -72,9 +72,12 @@ inline RowBuffer upload_vector(const std::vector<int>& values) {
   return upload(DType::int32, values, std::ssize(values));
 }
 
+/// In the ID_TYPE of `parameters`.
+RowBuffer upload_ids(const std::vector<std::int64_t>& ids, int top_k, const Parameters& parameters,
+                     int padding);
+
 /// A routing on the GPU.
 struct RoutingTensors {
-  /// `parameters` has ID_TYPE.
   RoutingTensors(const Routing& routing, const Parameters& parameters, int padding = 0);
 
   std::optional<Tensor> expert_map() const;
