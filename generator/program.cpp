@@ -14,7 +14,7 @@ Digest Program::key() const {
   };
   add(entry);
   add(target->name);
-  add(source.text);  // With its parameters and building blocks.
+  add(Digest::of(source.text).hex());  // With its parameters and building blocks.
   for (const std::string& header : source.headers) add(Digest::of(header).hex());
   for (const std::string& option : options) add(option);
   return Digest::of(fields);

@@ -65,6 +65,7 @@ class Flattener {
   /// Appends the blocks that a file includes, and returns the file without those includes.
   std::string hoist_from(std::string_view name, std::string_view text) {
     std::string body = line_marker(name);
+    body.reserve(body.size() + text.size() + 1);
     while (!text.empty()) {
       const std::string_view line = text.substr(0, text.find('\n'));
       text.remove_prefix(std::min(line.size() + 1, text.size()));
@@ -108,9 +109,10 @@ RenderedSource render(const Template& kernel, const Parameters& resolved,
     headers.push_back(flattener.hoist_from(header.name, header.text));
   }
   flattener.append_text(flattener.hoist_from(code.file.name, code.file.text));
-  const std::string text = flattener.take();
-  return {text + line_marker("after " + code.file.name) + signature_definition(code.kernel),
-          std::move(headers), text.size()};
+  std::string text = flattener.take();
+  const std::size_t signature_start = text.size();
+  text += line_marker("after " + code.file.name) + signature_definition(code.kernel);
+  return {std::move(text), std::move(headers), signature_start};
 }
 
 }  // namespace warpkiln
