@@ -89,15 +89,17 @@ def cases(loads: list[tuple[Model, int, float]]) -> dict[str, Callable[[wk.Timer
 QWEN = Model("Qwen3-30B", 2048, 768, 128, 8)
 V3 = Model("V3 at TP8", 7168, 256, 256, 8)
 FLASH = Model("V4-Flash", 4096, 2048, 256, 6)
+MIXTRAL = Model("Mixtral", 4096, 14336, 8, 2)
 OTHER_MODELS = (
     Model("Qwen3-235B", 4096, 1536, 128, 8),
     Model("Kimi-K2 at TP8", 7168, 256, 384, 8),
     Model("V4-Pro at TP8", 7168, 384, 384, 6),
-    Model("Mixtral", 4096, 14336, 8, 2),
-    Model("V2-Lite", 2048, 1408, 64, 6),
+    MIXTRAL,
+    Model("D = 1408", 2048, 1408, 64, 6),
 )
 BATCHES = (1, 16, 64, 256, 1024, 4096, 16384)
-OTHER_LOADS = ((3, 0), (100, 0), (777, 0), (5000, 0), (777, 1.2), (5000, 1.2))
+OTHER_LOADS = ((3, 0), (8, 0), (100, 0), (777, 0), (2048, 0), (5000, 0), (256, 1.2), (4096, 1.2))
+ODD_LOADS = ((3, 0), (100, 0), (777, 0), (5000, 0), (777, 1.2), (5000, 1.2))
 
 CONTESTS = [
     Contest(
@@ -108,11 +110,17 @@ CONTESTS = [
     ),
     Contest(
         "routed-others",
-        "fused_moe, other models and loads",
+        "fused_moe, other loads",
         cases(
-            [(model, 4096, 1.2) for model in (QWEN, V3, FLASH)]
-            + [(model, tokens, skew) for model in OTHER_MODELS for tokens, skew in OTHER_LOADS]
+            [(model, tokens, skew) for model in (QWEN, V3, FLASH) for tokens, skew in OTHER_LOADS]
+            + [(MIXTRAL, tokens, 0) for tokens in (1, 16, 256, 4096)]
         ),
+        [warpkiln, vllm],
+    ),
+    Contest(
+        "routed-models",
+        "fused_moe, other models",
+        cases([(model, tokens, skew) for model in OTHER_MODELS for tokens, skew in ODD_LOADS]),
         [warpkiln, vllm],
     ),
     Contest(
