@@ -43,6 +43,8 @@ struct GemmShape {
     return 200 * 1024 / (cta_halves() * half_bytes + cta_rows() * group_size);
   }
   __host__ __device__ constexpr u32 steps() const { return k / group_size; }
+  /// Such tiles are over before a deal has been played through, or a ticket drawn.
+  __host__ __device__ constexpr bool has_short_tiles() const { return steps() <= 4; }
   __host__ __device__ constexpr u32 column_blocks() const {
     return ceil_div(n, GemmTiling::cluster_columns);
   }

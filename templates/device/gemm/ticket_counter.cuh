@@ -5,7 +5,7 @@
 namespace warpkiln::device {
 
 /// Draws the numbers 0, 1, 2... from a counter in global memory, for both CTAs of a cluster. The
-/// first draws them, one ahead, and posts them to the second.
+/// first draws them, and posts them to the second.
 class TicketCounter {
  public:
   /// The CTAs share a ring of stages, so that one is never as many tiles ahead of the other.
@@ -19,17 +19,19 @@ class TicketCounter {
     WARPKILN_DEVICE void init() { posted[lane_index()].init(1); }
   };
 
-  WARPKILN_DEVICE TicketCounter(u32* counter, Shared& shared) : counter_(counter), shared_(shared) {
-    draw_ahead();
+  WARPKILN_DEVICE TicketCounter(u32* counter, Shared& shared)
+      : counter_(counter), shared_(shared) {}
+
+  WARPKILN_DEVICE void start_draw() {
+    if (cluster_rank() == 0 && lane_index() == 0) drawn_ = draw_ticket(counter_);
   }
 
-  WARPKILN_DEVICE u32 next() {
+  WARPKILN_DEVICE u32 finish_draw() {
     Barrier& posted = shared_.posted[turn_ % mailboxes];
     u32& mailbox = shared_.numbers[turn_ % mailboxes];
-    u32 number = ahead_;
+    u32 number = drawn_;
     if (cluster_rank() == 0) {
       if (lane_index() == 0) send_to_cta(1, &mailbox, posted, number);
-      draw_ahead();
     } else {
       if (lane_index() == 0) posted.arrive_expecting(sizeof mailbox);
       posted.wait(turn_ / mailboxes % 2);
@@ -40,13 +42,9 @@ class TicketCounter {
   }
 
  private:
-  WARPKILN_DEVICE void draw_ahead() {
-    if (cluster_rank() == 0 && lane_index() == 0) ahead_ = draw_ticket(counter_);
-  }
-
   u32* counter_;
   Shared& shared_;
-  u32 ahead_ = 0;
+  u32 drawn_ = 0;
   u32 turn_ = 0;
 };
 

@@ -12,8 +12,8 @@ namespace warpkiln::device {
 template <GemmShape Shape>
 class TileFeed {
  public:
-  /// A tile that is drawn early is a tile that an idle cluster cannot take.
-  enum : u32 { depth = Shape.draws && Shape.steps() > 1 ? 2 : 4 };
+  /// Long tiles are drawn late: see TileSchedule.
+  enum : u32 { depth = Shape.draws && !Shape.has_short_tiles() ? 2 : 4 };
 
   WARPKILN_DEVICE void init(u32 reading_warps) { ring_.init(warp_size, reading_warps * warp_size); }
 
@@ -22,9 +22,11 @@ class TileFeed {
     WARPKILN_DEVICE Writer(TileFeed& feed, const PairRows& list)
         : feed_(feed), list_(list), cursor_(feed.ring_) {}
 
+    WARPKILN_DEVICE void wait_for_room() const { cursor_.wait_until_drained(); }
+
     /// A tile without rows ends the feed.
     WARPKILN_DEVICE void write(const GemmTile& tile) {
-      cursor_.wait_until_drained();
+      wait_for_room();
       if (is_elected_lane()) feed_.tiles_[cursor_.stage()] = tile;
       if (Shape.gathers && tile.rows > 0) look_up(tile, feed_.pairs_[cursor_.stage()]);
       cursor_.filled().arrive();

@@ -10,9 +10,9 @@ namespace warpkiln::device {
 ///
 /// A full tile takes up to twice as long as a short one, so dealing in turn would leave clusters
 /// far apart. Instead, every CTA plays through the same deal, in which the next tile goes to the
-/// cluster with the least work so far. Where a workspace holds a counter, and the tiles are short
-/// or many, the clusters draw them from that: it also evens out SMs of different speed. Otherwise
-/// they take short tiles in turn, and so do clusters that are not all resident at once.
+/// cluster with the least work so far. Where a workspace holds a counter, the clusters draw the
+/// tiles from that instead: it also evens out SMs of different speed. Without one, they take short
+/// tiles in turn, and so do clusters that are not all resident at once.
 template <GemmShape Shape, typename Blocks, bool IsResident>
 class TileSchedule {
  public:
@@ -45,12 +45,9 @@ class TileSchedule {
   WARPKILN_DEVICE void write_later_tiles(Writer& writer, TicketCounter::Shared& mailboxes) {
     const auto [tiles, clusters, halves] = deal_;
     if (own_cluster() >= clusters || clusters >= tiles) return;
-    if (Shape.draws && (has_short_tiles || is_reporting<Shape>(args_) || tiles >= 24 * clusters)) {
-      TicketCounter tickets(args_.tickets, mailboxes);
-      for (u32 number = clusters + tickets.next(); number < tiles;
-           number = clusters + tickets.next())
-        writer.write(tile_at(blocks_, number));
-    } else if constexpr (IsResident && !has_short_tiles) {
+    if constexpr (Shape.draws) {
+      draw_tiles(TicketCounter(args_.tickets, mailboxes), writer);
+    } else if constexpr (IsResident && !Shape.has_short_tiles()) {
       deal_by_work(tiles, clusters, writer);
     } else {
       for (u32 number = own_cluster() + clusters; number < tiles; number += clusters) {
@@ -65,8 +62,6 @@ class TileSchedule {
   enum : u32 {
     clusters_per_lane = u32{GemmTiling::max_resident_clusters} / warp_size,
     column_blocks = Shape.column_blocks(),
-    // They would be over before the deal had been played through.
-    has_short_tiles = Shape.steps() <= 4,
     // The tiles that run together share rows and weights through L2. Wide weights are therefore
     // taken a few columns at a time, for a band of an expert's blocks.
     run_columns = column_blocks <= 32 ? column_blocks : 16,
@@ -102,13 +97,31 @@ class TileSchedule {
   static WARPKILN_DEVICE u32 grid_clusters() { return gridDim.x / GemmTiling::cluster_ctas; }
 
   /// With one block an expert, memory is the limit. Half of the SMs can saturate it but a few
-  /// cannot, so then only as many clusters are used as make the last wave nearly full.
+  /// cannot, so then only as many clusters are used as make the last wave nearly full. Over many
+  /// waves, drawing evens that out.
   WARPKILN_DEVICE Deal plan() const {
     const auto [blocks, most_rows] = blocks_.totals();
     const u32 tiles = blocks * column_blocks;
     if (most_rows > round_rows && 2 * tiles <= grid_clusters()) return {tiles, tiles, 2};
-    if (most_rows > Shape.block_rows || !IsResident) return {tiles, grid_clusters()};
+    const bool evens_out = Shape.draws && tiles > 4 * grid_clusters();
+    if (most_rows > Shape.block_rows || !IsResident || evens_out) return {tiles, grid_clusters()};
     return {tiles, ceil_div(tiles, max(ceil_div(tiles, grid_clusters()), 1U))};
+  }
+
+  /// A tile that is drawn early is one that an idle cluster cannot take. But a short tile would be
+  /// over before the next had been drawn.
+  WARPKILN_DEVICE void draw_tiles(TicketCounter tickets, Writer& writer) {
+    tickets.start_draw();
+    while (true) {
+      const u32 number = deal_.clusters + tickets.finish_draw();
+      if (number >= deal_.tiles) return;
+      if (Shape.has_short_tiles()) tickets.start_draw();
+      writer.write(tile_at(blocks_, number));
+      if (!Shape.has_short_tiles()) {
+        writer.wait_for_room();
+        tickets.start_draw();
+      }
+    }
   }
 
   WARPKILN_DEVICE void deal_by_work(u32 tiles, u32 clusters, Writer& writer) {
