@@ -147,7 +147,7 @@ def test_a_chunk_sees_the_cached_keys(torch, pair, calls):
 def test_generate_runs_with_the_default_threshold(torch, load, enable, calls):
     model = load()
     enable(model)
-    for length in (2047, 2048):
+    for length in (4095, 4096):
         assert calls["attention"] == 0
         ids = model.generate(prompt(torch, 1, length), max_new_tokens=3, do_sample=False)
         assert ids.shape == (1, length + 3)

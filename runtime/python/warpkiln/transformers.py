@@ -23,7 +23,7 @@ __all__ = ["Switched", "enable"]
 
 _NAME = "warpkiln"
 #: Below this, quantising costs more than FP8 saves.
-_MIN_QUERIES = 2048
+_MIN_QUERIES = 4096
 _SILU = (type(ACT2FN["silu"]), torch.nn.SiLU)
 #: Set on a mask that hides nothing but later keys.
 _ONLY_CAUSAL = "warpkiln_only_causal"
